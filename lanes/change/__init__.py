@@ -1,0 +1,1 @@
+"""The change under review: found, frozen, diffed and checked out, all by git."""

@@ -1,0 +1,173 @@
+"""The user's repository, read through a private object store so that git writes nothing into it."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from lanes.errors import AgentTurnError, UsageError
+
+# Set by git for its hooks, or by the user, these would point our commands somewhere else.
+REDIRECTING = frozenset(
+    f"GIT_{name}"
+    for name in """DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES PREFIX
+    QUARANTINE_PATH NAMESPACE SHALLOW_FILE GRAFT_FILE IMPLICIT_WORK_TREE DIFF_OPTS EXTERNAL_DIFF
+    LITERAL_PATHSPECS GLOB_PATHSPECS NOGLOB_PATHSPECS ICASE_PATHSPECS""".split()  # noqa: SIM905
+)
+OVERRIDES = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "index.sparse=false",
+    "diff.suppressBlankEmpty=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+GIT = ["git", *(word for setting in OVERRIDES for word in ("-c", setting))]
+QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
+Done = subprocess.CompletedProcess[bytes]
+
+
+class GitError(AgentTurnError):
+    def __init__(self, command: str, stderr: bytes):
+        self.detail = " ".join(stderr.decode(errors="replace").split())[:600]
+        super().__init__(f"git {command} failed: {self.detail} Correct that and run again.")
+
+
+def outside_git() -> dict[str, str]:
+    """Our environment, for any program that we start."""
+    return {name: value for name, value in os.environ.items() if name not in REDIRECTING}
+
+
+def run_git(cwd: Path, *words: str, env: Mapping[str, str], stdin: bytes = b"", check: bool = True) -> Done:
+    done = subprocess.run([*GIT, *words], cwd=cwd, env={**env, **QUIET}, input=stdin, capture_output=True)
+    if check and done.returncode:
+        raise GitError(words[0], done.stderr)
+    return done
+
+
+def name_of(path: bytes) -> str:
+    return path.decode(errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class Repo:
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    index: Path
+    object_format: str
+
+    @classmethod
+    def find(cls, cwd: Path) -> "Repo":
+        if not cwd.is_dir():
+            raise UsageError(f"{cwd} is not a folder. Name a folder inside a git repository.")
+        env = outside_git()
+        if "GIT_WORK_TREE" in os.environ and cwd.resolve() == Path.cwd():
+            env = dict(os.environ)
+        asked = "--show-toplevel --absolute-git-dir --git-common-dir --show-object-format"
+        try:
+            done = run_git(cwd, "rev-parse", "--path-format=absolute", *asked.split(), env=env)
+        except FileNotFoundError:
+            raise UsageError("git is not on PATH. Install git 2.34 or later.") from None
+        except GitError as error:
+            raise UsageError(
+                f"{cwd} is not inside a git work tree ({error.detail}). Run this in one, or `git init`."
+            ) from None
+        *folders, object_format = os.fsdecode(done.stdout).splitlines()
+        root, git_dir, common_dir = map(Path, folders[-3:])
+        index = git_dir / "index"
+        # `git commit -a` hands its hooks another index, which is only about the repository they run in.
+        if os.environ.get("GIT_INDEX_FILE") and Path.cwd().is_relative_to(root):
+            index = root / os.environ["GIT_INDEX_FILE"]
+        return cls(root, git_dir, common_dir, index, object_format)
+
+    @property
+    def state(self) -> Path:
+        """Our private folder: one a work tree, where no commit can put a file."""
+        return self.git_dir / "agent-turn"
+
+    @cached_property
+    def objects(self) -> Path:
+        store = self.state / "objects"
+        (store / "pack").mkdir(parents=True, exist_ok=True)
+        return store
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        borrowed = str(self.common_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        return {
+            **outside_git(),
+            "GIT_DIR": str(self.git_dir),
+            "GIT_WORK_TREE": str(self.root),
+            "GIT_OBJECT_DIRECTORY": str(self.objects),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{borrowed}"',
+        }
+
+    def run(self, *words: str, stdin: bytes = b"", index: Path | None = None, check: bool = True) -> Done:
+        env = {**self.env, "GIT_INDEX_FILE": str(index or self.state / "no-index")}
+        return run_git(self.root, *words, env=env, stdin=stdin, check=check)
+
+    def text(self, *words: str, stdin: bytes = b"", index: Path | None = None) -> str:
+        return name_of(self.run(*words, stdin=stdin, index=index).stdout).strip()
+
+    def ask(self, *words: str) -> str | None:
+        """The answer of a command that may have none."""
+        done = self.run(*words, check=False)
+        return None if done.returncode else name_of(done.stdout).strip()
+
+    def commit(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def branch(self) -> str | None:
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def empty_tree(self) -> str:
+        return self.text("mktree")
+
+    def blob_id(self, tree: str, path: str) -> str | None:
+        if "\n" in path or "\0" in path:
+            return None
+        answer = self.text("cat-file", "--batch-check", stdin=f"{tree}:{path}\n".encode()).split()
+        return answer[0] if len(answer) == 3 and answer[1] == "blob" else None
+
+    def blobs(self, ids: Iterable[str], limit: int) -> Iterator[tuple[int, bytes]]:
+        """Each blob's size and first `limit` bytes, in constant memory."""
+        wanted = list(ids)
+        if not wanted:
+            return
+        with TemporaryFile() as request:
+            request.write("\n".join([*wanted, ""]).encode())
+            request.seek(0)
+            with self.stream("cat-file", "--batch", stdin=request.fileno()) as git:
+                assert git.stdout
+                for blob in wanted:
+                    header = git.stdout.readline().split()
+                    if len(header) != 3:
+                        raise UsageError(
+                            f"The blob {blob} is not in this clone and could not be fetched. "
+                            "Run `git fetch --refetch` while online."
+                        )
+                    length = int(header[2])
+                    head = git.stdout.read(min(length, limit))
+                    rest = length + 1 - len(head)
+                    while rest and (chunk := git.stdout.read(min(rest, 1 << 20))):
+                        rest -= len(chunk)
+                    yield length, head
+
+    def stream(self, *words: str, stdin: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [*GIT, *words],
+            cwd=self.root,
+            env={**self.env, **QUIET, "GIT_INDEX_FILE": str(self.state / "no-index")},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )

@@ -1,0 +1,1 @@
+"""Settings, policy and the matrix: everything that shapes a review and is not the change."""

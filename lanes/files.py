@@ -1,0 +1,101 @@
+"""Bundled data, atomic writes, locks and JSON files."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from lanes.errors import AgentTurnError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+PACKAGE = Path(__file__).parent
+# A wheel carries the data inside the package; a checkout keeps it beside.
+DATA = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
+TEMPORARY = ".agent-turn-tmp"
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()[:20]
+
+
+def decode(data: bytes) -> str:
+    """The text of a file that a person saved."""
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def write(path: Path, data: bytes | str) -> None:
+    """Readers see the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f"{TEMPORARY}-{os.urandom(6).hex()}")
+    try:
+        temporary.write_bytes(data.encode() if isinstance(data, str) else data)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write(path, orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+
+
+def read_json(path: Path, default: Any = None) -> Any:
+    try:
+        return orjson.loads(path.read_bytes())
+    except FileNotFoundError:
+        return default
+    except orjson.JSONDecodeError as error:
+        raise AgentTurnError(f"{path} is damaged ({error}). Move it aside and run again.") from None
+
+
+@cache
+def schema(name: str) -> dict[str, Any]:
+    return dict(read_json(DATA / "schemas" / f"{name}.schema.json"))
+
+
+def lock(path: Path) -> "BaseFileLock":
+    """A lock of the operating system's, so it ends with its holder."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path, thread_local=False)
+
+
+def try_lock(path: Path) -> "BaseFileLock | None":
+    held = lock(path)
+    try:
+        held.acquire(blocking=False)
+    except TimeoutError:
+        return None
+    return held
+
+
+def is_locked(path: Path) -> bool:
+    if held := try_lock(path):
+        held.release()
+    return held is None
+
+
+def oldest_first(folder: Path, pattern: str = "*") -> list[Path]:
+    def age(path: Path) -> float:
+        try:
+            return path.stat().st_mtime
+        except FileNotFoundError:  # another review tidied it away
+            return 0
+
+    return sorted(folder.glob(pattern), key=age)
+
+
+def explained(error: Exception) -> AgentTurnError:
+    if isinstance(error, AgentTurnError):
+        return error
+    if not isinstance(error, OSError):
+        return AgentTurnError(f"{type(error).__name__}: {error}")
+    where = f" ({error.filename2 or error.filename})" if error.filename else ""
+    return AgentTurnError(
+        f"{error.strerror or error}{where}. Free some space or correct the path's permissions."
+    )

@@ -1,0 +1,60 @@
+"""Noticing that two lanes describe one defect."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from lanes.result import Finding
+
+NEARBY_LINES = 5
+THRESHOLD = 0.40  # docs/benchmarks.md has the method
+STEM = 4
+FILLER = frozenset(
+    """the an and or of to in on for with is are be been was it its this that as by from at not no if when
+    so but which can could may will would should than then into instead causing causes cause use uses using
+    used without because while has have does do""".split()  # noqa: SIM905
+)
+
+
+@lru_cache(maxsize=4096)
+def _stems(text: str) -> frozenset[str]:
+    words = re.findall(r"[^\W_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return frozenset(word[:STEM] for word in words if word not in FILLER)
+
+
+def similarity(one: str, other: str) -> float:
+    """The cosine of the two texts' sets of word stems."""
+    first, second = _stems(one), _stems(other)
+    return float(len(first & second) / max(len(first) * len(second), 1) ** 0.5)
+
+
+def likeness(one: Finding, other: Finding) -> float:
+    """Zero unless they have the same file, nearby lines and like text."""
+    if not (one.file and one.file == other.file and one.line_start and other.line_start):
+        return 0
+    gap = max(one.line_start, other.line_start) - min(one.line_end or 0, other.line_end or 0)
+    if gap > NEARBY_LINES:
+        return 0
+    score = similarity(f"{one.title} {one.body}", f"{other.title} {other.body}")
+    return score if score >= THRESHOLD else 0
+
+
+def fold(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """Each open finding's twin from the other lane, by id. The most alike pair up first."""
+    by_file: dict[str | None, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.state == "open":
+            by_file[finding.file].append(finding)
+    pairs = [
+        (score, one, other)
+        for group in by_file.values()
+        for one in group
+        for other in group
+        if one.raised_by[0] < other.raised_by[0] and (score := likeness(one, other))
+    ]
+    twins: dict[str, Finding] = {}
+    for _, one, other in sorted(pairs, key=lambda pair: -pair[0]):
+        if one.id not in twins and other.id not in twins:
+            twins |= {one.id: other, other.id: one}
+    return twins

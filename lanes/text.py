@@ -1,0 +1,70 @@
+"""Making other people's text safe to store and to show."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+MASK = "[masked]"
+SECRETS = re.compile(
+    r"""
+    (?<![A-Za-z0-9])(?:
+        sk-(?:ant|proj)-[\w-]{8,} | sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_\w{12,}
+      | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | (?:npm|hf)_[A-Za-z0-9]{30,}
+      | pypi-[\w-]{40,} | xox[a-z]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,}
+      | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}
+    )
+    # A line of a private key: long base64 with both cases, which a hash in hex never has.
+    | (?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]{64})(?=.{0,63}\d)(?=.{0,63}[A-Z]{2})(?=.{0,63}[a-z])[A-Za-z0-9+/]+=*
+    | -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----[A-Za-z0-9+/=\s\\]*
+    """,
+    re.VERBOSE | re.ASCII,
+)
+LABELLED_SECRETS = re.compile(
+    r"""(bearer[ ]+|(?:secret|token|password|passwd|api_?key|access_?key)["']?[ ]*[:=][ ]*["'])
+        (?=[\w+/=.~-]{0,80}\d)[\w+/=.~-]{12,}
+      | (://[^\s/:@]{1,100}:)[^\s/@]{1,200}(?=@)""",
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+# Control characters, and the marks that reorder or break a line without being seen.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def mask(text: str) -> str:
+    """Hide token-shaped secrets and the home folder's path."""
+    text = LABELLED_SECRETS.sub(lambda found: (found[1] or found[2]) + MASK, SECRETS.sub(MASK, text))
+    home = str(Path.home())
+    if len(home) > 1 and home in text:
+        return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
+    return text
+
+
+def mask_all(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value) if len(value) > 4 else value
+    if isinstance(value, list):
+        return [mask_all(item) for item in value]
+    if isinstance(value, dict):
+        return {key: mask_all(item) for key, item in value.items()}
+    return value
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would act on. Newlines and tabs stay."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(printable(text).split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def valid_unicode(text: str) -> str:
+    """Arguments that are not UTF-8 arrive as lone surrogates, which JSON cannot hold."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def size(count: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count:.0f} B"
