@@ -1,0 +1,196 @@
+"""What every agent takes and gives, and the parts of running a CLI that they share."""
+
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from lanes import process
+from lanes.change.git import outside_git
+from lanes.findings.reply import BadReply, load_json
+from lanes.hook import LANE_MARKER
+from lanes.result import ErrorKind, Usage
+from lanes.text import one_line
+
+API_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
+PROBE_SECONDS = 30
+STORED_LOGIN = "subscription or stored login"
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+CURES: dict[ErrorKind, str] = {
+    "login": "Run `{login}`; to use an API key, set AGENT_TURN_AUTH=api-key.",
+    "quota": "Run again when the limit resets; finished calls are not repeated.",
+    "model": "Name another with --{agent}-model or AGENT_TURN_{AGENT}_LANE_MODEL.",
+    "too-large": "Review fewer paths (after `--`), or shorten the task.",
+    "timeout": "Run again, or raise --timeout.",
+    "unavailable": "Run again; `agent-turn doctor` checks the set-up.",
+    "bad-reply": "Run again, or name another model with --{agent}-model.",
+    "interrupted": "Run again; finished calls are not repeated.",
+    "outdated": "Run `{update}`.",
+    "missing": "Install it with `npm install -g {package}`.",
+}
+COMMANDS = {
+    "claude": {
+        "login": "claude auth login",
+        "update": "claude update",
+        "package": "@anthropic-ai/claude-code",
+    },
+    "codex": {
+        "login": "codex login",
+        "update": "npm install -g @openai/codex@latest",
+        "package": "@openai/codex",
+    },
+}
+Signs = Sequence[tuple[ErrorKind, str]]
+
+
+@dataclass
+class Conversation:
+    id: str
+    spent: Usage
+    """The CLI's running totals, from which the next call's own usage follows."""
+
+
+@dataclass(frozen=True)
+class Call:
+    prompt: str
+    schema: dict[str, Any]
+    model: str
+    effort: str
+    cwd: Path
+    timeout: float
+    stop: threading.Event
+    keep: bool = False
+    """Whether a later round may continue this conversation."""
+    resume: Conversation | None = None
+    listen: Callable[[str], None] | None = None
+    """Hears the lane's messages as they come."""
+
+
+@dataclass
+class Answer:
+    text: str
+    """The final message of a completed turn. Not validated yet."""
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    conversation: Conversation | None = None
+
+
+@dataclass(frozen=True)
+class About:
+    transport: str
+    version: str | None
+    login: str
+    notices: tuple[str, ...] = ()
+
+
+class Agent(Protocol):
+    enforces_schema: bool
+    can_resume: bool
+
+    def about(self) -> About:
+        """Raises LaneError if the CLI cannot be used. Calls no model."""
+
+    def ask(self, call: Call) -> Answer:
+        """Raises LaneError."""
+
+
+class LaneError(Exception):
+    def __init__(self, kind: ErrorKind, cause: str, *, requests: int = 0, gone: bool = False):
+        """`requests`, for a passing fault, is how many the CLI made itself before it gave up."""
+        super().__init__(cause)
+        self.kind, self.requests, self.gone = kind, requests, gone
+
+    def explain(self, agent: str) -> str:
+        cure = CURES[self.kind].format(agent=agent, AGENT=agent.upper(), **COMMANDS[agent])
+        cause = one_line(str(self), 600).rstrip(".")
+        return f"{cause}. {cure}"
+
+
+def classify(message: str, signs: Signs) -> ErrorKind | None:
+    """`message` must come from an error field, never from a model."""
+    return next((kind for kind, pattern in signs if re.search(pattern, message[:2000], re.IGNORECASE)), None)
+
+
+def find_program(name: str) -> str:
+    if found := shutil.which(os.path.expanduser(name)):
+        return os.path.abspath(found)
+    raise LaneError("missing", f"`{name}` was not found")
+
+
+def lane_environment(auth: str, keep: Iterable[str] = ()) -> dict[str, str]:
+    withheld = set(API_KEYS) - set(keep) if auth == "subscription" else set()
+    env = {name: value for name, value in outside_git().items() if name not in withheld}
+    # A relative entry would find programs in the checkout, which is the change's.
+    env["PATH"] = os.pathsep.join(filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep)))
+    return {**env, LANE_MARKER: "1"}
+
+
+def launch(
+    command: Sequence[str], env: Mapping[str, str], call: Call, on_line: Callable[[str], None] | None = None
+) -> process.Finished:
+    try:
+        done = process.run(
+            command,
+            cwd=call.cwd,
+            env=env,
+            stdin=call.prompt,
+            timeout=call.timeout,
+            stop=call.stop,
+            on_line=on_line,
+        )
+    except OSError as error:
+        raise LaneError("missing", f"{command[0]} cannot start: {error.strerror}") from None
+    if done.ended_by == "timeout":
+        raise LaneError("timeout", f"No answer within {call.timeout:.0f} s")
+    if done.ended_by == "overflow":
+        raise LaneError("bad-reply", f"The CLI printed more than {process.MAX_OUTPUT} bytes")
+    if done.ended_by:
+        raise LaneError("interrupted", "The review was interrupted")
+    return done
+
+
+def probe(command: Sequence[str], env: Mapping[str, str]) -> process.Finished:
+    """Ask a CLI about itself, away from any repository."""
+    try:
+        return process.run(command, cwd=Path(Path.home().anchor), env=env, timeout=PROBE_SECONDS)
+    except OSError as error:
+        raise LaneError("missing", f"{command[0]} cannot start: {error.strerror}") from None
+
+
+def version_of(program: str, env: Mapping[str, str]) -> str:
+    done = probe([program, "--version"], env)
+    if found := re.search(r"\d+\.\d+\.\d+", done.stdout):
+        return found[0]
+    raise LaneError("missing", f"`{program} --version` gave no version: {done.stderr or done.stdout}")
+
+
+def read_events(stdout: str) -> list[dict[str, Any]]:
+    """One object, an array of them, or one a line. A torn one spoils the lot: it may be the last word."""
+    try:
+        try:
+            events = load_json(stdout)
+        except BadReply:
+            events = [load_json(line) for line in stdout.split("\n") if line.strip()]
+    except BadReply as error:
+        raise LaneError("bad-reply", f"The CLI's output cannot be read: {error}") from None
+    events = events if isinstance(events, list) else [events]
+    if not all(isinstance(event, dict) for event in events):
+        raise LaneError("bad-reply", "The CLI's output is not made of JSON objects")
+    return list(events)
+
+
+def table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def tokens(usage: object, *keys: str) -> int | None:
+    counts = [count for key in keys if type(count := table(usage).get(key)) is int and 0 <= count < 2**48]
+    return sum(counts) if counts else None
+
+
+def killed(done: process.Finished) -> bool:
+    return done.code < 0 or done.code in (130, 137, 143)

@@ -1,0 +1,35 @@
+"""The repository, set-up and reports that a command other than a review works on."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from lanes.change.git import Repo
+from lanes.change.target import find_target
+from lanes.config.policy import Policy
+from lanes.config.setup import Setup
+from lanes.errors import UsageError
+from lanes.records.reports import Reports
+from lanes.runner.prepare import read_policy
+
+
+def repository() -> Repo | None:
+    with suppress(UsageError):
+        return Repo.find(Path.cwd())
+    return None
+
+
+def setup(repo: Repo | None, source: str | None = None) -> Setup:
+    """As a review with no options would have it."""
+    if not repo:
+        return Setup.load(Policy({}), {})
+    try:
+        base = find_target(repo, None, False, None, None).base
+    except UsageError:  # no merge base: reviews here name their own
+        base = "HEAD"
+    return Setup.load(read_policy(repo, base, source), {})
+
+
+def reports(flag: str | None) -> tuple[Repo, Reports]:
+    repo = Repo.find(Path.cwd())
+    setting = "" if flag else setup(repo).settings.reports_dir
+    return repo, Reports.at(repo.root, setting, flag, Path.cwd())

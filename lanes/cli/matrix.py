@@ -1,0 +1,56 @@
+"""`agent-turn matrix`."""
+
+import click
+
+from lanes.cli.options import policy, text_or_json
+
+
+@click.command()
+@policy
+@text_or_json
+def matrix(policy: str | None, form: str) -> None:
+    """Show each role's models and efforts, and where each came from."""
+    from lanes.cli import here
+    from lanes.cli.output import print_json, print_notices, print_table
+    from lanes.config.policy import FOLDER, Policy
+    from lanes.result import plain
+    from lanes.text import mask_all
+
+    repo = here.repository()
+    setup = here.setup(repo, policy)
+    notices = [
+        *setup.notices,
+        *(f"{row.role.slug}: {notice}" for row in setup.matrix for notice in row.notices()),
+    ]
+    if repo and Policy.on_disk(repo.root).files != setup.policy.files:
+        notices.append(
+            f"Your {FOLDER}/ differs from the base's, which applies. --policy worktree uses yours."
+        )
+    if not setup.settings.dual_lane_adversarial:
+        notices.append("DUAL_LANE_ADVERSARIAL is off: only the first lane runs.")
+    print_notices(notices)
+    if form == "json":
+        rows = [
+            {"role": row.role.slug, "label": row.role.label, "token": row.role.token, "lanes": row.seats}
+            for row in setup.matrix
+        ]
+        print_json(mask_all(plain(rows)))
+        return
+    print_table(
+        ("Role", "Lane", "Model", "From", "Effort", "From"),
+        (
+            (
+                row.role.slug,
+                f"{number} {seat.agent}",
+                seat.model,
+                seat.model_source,
+                seat.effort,
+                seat.effort_source,
+            )
+            for row in setup.matrix
+            for number, seat in enumerate(row.seats, 1)
+        ),
+    )
+
+
+COMMANDS = [matrix]

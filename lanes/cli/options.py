@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+FORMATS = ("text", "json")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def choice(*values: str) -> "click.Choice[str]":
+    return click.Choice(values, case_sensitive=False)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def role_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from pathlib import Path
+
+    from lanes.files import DATA
+
+    folders = [DATA, *(folder / ".agent-turn" for folder in (Path.cwd(), *Path.cwd().parents))]
+    names = {path.stem.lower() for folder in folders for path in folder.glob("roles/*.toml")} - {"models"}
+    return sorted(name for name in names if name.startswith(typed.lower()))
+
+
+text_or_json = click.option(
+    "--format", "form", type=choice("text", "json"), default="text", help="Default: text."
+)
+any_format = click.option("--format", "form", type=choice(*FORMATS), default="text", help="Default: text.")
+reports_dir = click.option("--reports-dir", type=click.Path(), help="Default: reports/agent_loop/active.")
+policy = click.option(
+    "--policy", type=choice("base", "worktree"), help="Whose .agent-turn/ applies. Default: base."
+)
+review_options = together(
+    click.option(
+        "--role", metavar="ROLE", shell_complete=role_names, help="See `matrix`. Default: reviewer."
+    ),
+    click.option("--task", help="What the change is meant to do, or an id for it."),
+    click.option("--task-file", type=click.Path(), help="The same, from a file."),
+    click.option("--session-id", metavar="ID", help="The same task and session again is the next round."),
+    click.option("--base", metavar="REF", help="Review from the merge base with REF to the working tree."),
+    click.option("--staged", is_flag=True, help="Review what is staged."),
+    click.option("--commit", metavar="REV", help="Review one commit."),
+    click.option("--range", metavar="A..B", help="Review what B adds to A."),
+    click.option("--mode", type=choice("sequential", "cross", "self"), help="Default: sequential."),
+    click.option("--agent", type=choice("claude", "codex"), help="Run this lane alone."),
+    click.option(
+        "--codex", type=choice("auto", "companion", "exec"), help="How Codex is reached. Default: auto."
+    ),
+    *(
+        click.option(f"--{agent}-{key}", metavar=key.upper(), help=f"Override the matrix for {agent}.")
+        for agent in ("claude", "codex")
+        for key in ("model", "effort")
+    ),
+    policy,
+    click.option(
+        "--check", metavar="COMMAND", multiple=True, help="Run this first. If it fails, call no lane."
+    ),
+    click.option("--check-timeout", metavar="SECONDS", type=float, help="For each check. Default: 600."),
+    click.option("--fresh", is_flag=True, help="Ignore saved replies. Open findings stay."),
+    click.option("--resume", is_flag=True, help="Continue each lane's own conversation until approval."),
+    click.option("--timeout", metavar="SECONDS", type=float, help="For each call. Default: 1800."),
+    click.option("--max-size", metavar="SIZE", help="Refuse a larger diff. Default: 4MB."),
+    click.option("--locale", type=choice("en", "ko"), help="The language of reports and findings."),
+    reports_dir,
+)
+output_options = together(
+    any_format,
+    click.option(
+        "--fail-on", type=choice("needs-attention", "blocked"), help="The mildest verdict that exits 1."
+    ),
+)

@@ -1,0 +1,79 @@
+"""`agent-turn` without a subcommand."""
+
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from lanes.options import Options
+    from lanes.result import Review
+    from lanes.runner.plan import Plan
+
+
+def review(
+    role: str | None, task: str | None, form: str, fail_on: str | None, dry_run: bool, **options: Any
+) -> None:
+    from lanes.runner.prepare import prepare
+
+    plan = prepare(role, task, cast("Options", options))
+
+    from lanes.cli.output import exit_status, print_review
+    from lanes.runner.run import nothing_to_review
+
+    if plan.is_empty:
+        result = nothing_to_review(plan, options["allow_empty"])
+    elif dry_run:
+        return _preview(plan, form)
+    else:
+        result = watched(plan)
+    print_review(result, form)
+    sys.exit(exit_status(result.verdict, fail_on))
+
+
+def watched(plan: "Plan") -> "Review":
+    from lanes.render.progress import watch
+    from lanes.runner.run import Interrupted, run
+
+    try:
+        with watch() as watcher:
+            return run(plan, watcher)
+    except Interrupted as interrupt:
+        return interrupt.review
+
+
+def _preview(plan: "Plan", form: str) -> None:
+    from lanes.cli.output import print_json, print_notices
+    from lanes.result import plain
+    from lanes.runner.run import preview
+    from lanes.text import mask, mask_all, one_line, printable, size
+
+    prompts = preview(plan)
+    lanes = [
+        {"name": name, "agent": seat.agent, "model": seat.model, "effort": seat.effort}
+        | {"bytes": [len(prompt.encode()) for prompt in prompts[name]], "prompts": prompts[name]}
+        for name, seat in plan.seats.items()
+    ]
+    print_notices(plan.notices)
+    if form == "json":
+        about = {"role": plan.role.slug, "mode": plan.mode, "task": plan.task, "session": plan.session}
+        checks = [check.command for check in plan.checks]
+        print_json(
+            mask_all(
+                plain(
+                    {**about, "notices": plan.notices, "change": plan.scope, "checks": checks, "lanes": lanes}
+                )
+            )
+        )
+        return
+    lines = [f"Dry run: {plan.role.slug}, {plan.mode}, session {plan.task}/{plan.session}", plan.target.label]
+    lines += [f"{file.path} ({file.status})" for file in plan.change.files.values()]
+    lines += [f"Check, not run now: {check.command}" for check in plan.checks]
+    for name, seat in plan.seats.items():
+        sizes = ", ".join(size(len(prompt.encode())) for prompt in prompts[name])
+        lines.append(
+            f"{name}: {seat.model} / {seat.effort}, "
+            + (f"prompts of {sizes}" if sizes else "saved reply, no call")
+        )
+    print("\n".join(one_line(mask(line)) for line in lines))
+    for name in plan.seats:
+        for number, prompt in enumerate(prompts[name], 1):
+            print(f"\n──── {name}, prompt {number} ────\n{printable(mask(prompt))}", end="")

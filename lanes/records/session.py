@@ -1,0 +1,90 @@
+"""What later rounds rest on. It lives in the git directory, where no commit can put it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lanes import files
+from lanes.agents.base import Conversation
+from lanes.errors import AgentTurnError
+from lanes.result import Finding, Lane, typed
+
+STATE_VERSION = 1
+OUTCOMES_KEPT = 50
+
+
+@dataclass
+class Memory:
+    """What one lane has validly done within one frame."""
+
+    frame: str
+    tree: str | None = None
+    """The last tree that it reviewed whole."""
+    request: str | None = None
+    evidence: str = ""
+    done: list[str] = field(default_factory=list)
+    """The pieces that it has answered of a review that it has not finished."""
+    examined: list[str] = field(default_factory=list)
+    """The findings that have been put before it."""
+    lane: Lane | None = None
+    conversation: Conversation | None = None
+
+
+@dataclass
+class Session:
+    task: str
+    name: str
+    version: int = STATE_VERSION
+    round: int = 0
+    base: str = ""
+    tree: str = ""
+    findings: dict[str, Finding] = field(default_factory=dict)
+    memories: dict[str, Memory] = field(default_factory=dict)
+    disputes: int = 0
+    """How many have been made: each one makes the next request a new one."""
+
+
+def load(path: Path) -> Session | None:
+    data = files.read_json(path)
+    try:
+        session = None if data is None else typed(Session, data)
+    except ValueError:
+        raise AgentTurnError(f"{path} is damaged. Move it aside to start that session anew.") from None
+    if session and session.version > STATE_VERSION:
+        raise AgentTurnError(f"{path} was written by a newer agent-turn. Upgrade this one.")
+    return session
+
+
+@contextmanager
+def locked(path: Path, task: str, name: str) -> Iterator[Session]:
+    with files.lock(path.with_suffix(".lock")):
+        yield load(path) or Session(task, name)
+
+
+def every(state: Path) -> list[Path]:
+    """A work tree's sessions, the latest first."""
+    return files.oldest_first(state / "sessions", "*.json")[::-1]
+
+
+def trees_in_use(state: Path) -> set[str]:
+    sessions = [files.read_json(path, {}) for path in [*every(state), *state.glob("outcomes/*.json")]]
+    memories = [memory for session in sessions for memory in session.get("memories", {}).values()]
+    return {holder["tree"] for holder in sessions + memories if holder.get("tree")}
+
+
+def outcome_file(state: Path, request: str) -> Path:
+    """Where the answer to a request is saved, for any session."""
+    return state / "outcomes" / f"{request}.json"
+
+
+@contextmanager
+def outcome(state: Path, request: str) -> Iterator[Path]:
+    """Identical requests take turns here, so that they share one set of calls."""
+    path = outcome_file(state, request)
+    with files.lock(path.with_suffix(".lock")):
+        yield path
+    for old in files.oldest_first(path.parent, "*.lock")[:-OUTCOMES_KEPT]:
+        if not files.is_locked(old):
+            old.with_suffix(".json").unlink(missing_ok=True)
+            old.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The one runner: plan a review, play its round, record it."""

@@ -1,0 +1,89 @@
+"""Everything that is decided before a call: the change, the lanes, the session and what they rest on."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lanes.change.diff import Change
+from lanes.change.freeze import Frozen
+from lanes.change.git import Repo
+from lanes.change.rules import Rules
+from lanes.change.target import Target
+from lanes.config.matrix import Role, Seat
+from lanes.config.settings import Check
+from lanes.config.setup import Setup
+from lanes.files import digest
+from lanes.records.reports import Reports
+from lanes.result import Finding, Scope
+
+CHALLENGE = "-challenge"
+
+
+@dataclass
+class Plan:
+    repo: Repo
+    setup: Setup
+    role: Role
+    mode: str
+    seats: dict[str, Seat]
+    """By lane name, the first lane first."""
+    target: Target
+    rules: Rules
+    frozen: Frozen
+    change: Change
+    reports: Reports
+    task: str
+    session: str
+    task_text: str = ""
+    conventions: str = ""
+    checks: list[Check] = field(default_factory=list)
+    fresh: bool = False
+    resume: bool = False
+    notices: list[str] = field(default_factory=list)
+    gated: bool = False
+    """The gate's rounds are kept apart from all others."""
+    evidence: str = ""
+    """The author's claims. New ones call for a new round."""
+    remark: str = ""
+    """The author's last message. A new one does not."""
+    objections: list[Finding] = field(default_factory=list)
+    """Findings raised by code. With any, no lane is called."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.change.files and (self.role.needs_diff or not self.task_text)
+
+    @property
+    def scope(self) -> Scope:
+        reviewed = [path for path, file in self.change.files.items() if not file.skipped]
+        return Scope(self.change.base, self.change.tree, self.target.label, reviewed, self.change.skipped)
+
+    @property
+    def state_file(self) -> Path:
+        name = "gate" if self.gated else digest(self.task, self.session)
+        return self.repo.state / "sessions" / f"{name}.json"
+
+    @cached_property
+    def frame(self) -> str:
+        """Within one frame a lane need only see what differs from its last review."""
+        seats: Any = [(name, seat.model, seat.effort) for name, seat in self.seats.items()]
+        shape = (self.role.model_dump(), self.mode, seats, self.setup.settings.locale, self.task_text)
+        return digest(
+            self.change.base,
+            self.rules.paths,
+            self.rules.exclude,
+            self.setup.policy.fingerprint,
+            shape,
+            self.gated,
+        )
+
+
+def seats_for(order: tuple[Seat, ...], mode: str, agent: str | None) -> tuple[str, dict[str, Seat]]:
+    """The mode that runs, and its lanes."""
+    chosen = next((seat for seat in order if seat.agent == agent), order[0])
+    if mode == "self":
+        return mode, {chosen.agent: chosen, chosen.agent + CHALLENGE: chosen}
+    if agent:
+        return "single", {agent: chosen}
+    return mode, {seat.agent: seat for seat in order}

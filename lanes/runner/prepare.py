@@ -1,0 +1,160 @@
+"""From a caller's options to a plan."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lanes.change import freeze
+from lanes.change.diff import compare
+from lanes.change.git import Repo
+from lanes.change.rules import Rules
+from lanes.change.target import Target, find_target, from_root
+from lanes.config.policy import FOLDER, Policy, conventions
+from lanes.errors import AgentTurnError, UsageError
+from lanes.files import decode
+from lanes.hook import LANE_MARKER
+from lanes.options import Options, StrPath
+from lanes.records.reports import Reports, folder_name
+from lanes.text import size, valid_unicode
+
+if TYPE_CHECKING:
+    from lanes.config.setup import Setup
+    from lanes.runner.plan import Plan
+
+TASK_LIMIT = 100_000
+
+
+def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
+    refuse_confinement()
+    cwd = Path(options.get("cwd", "."))
+    text, name = _task(task, options, cwd)
+    with ExitStack() as stack:
+        # Git reads the repository while Python imports the settings' library: each takes as long.
+        reading = stack.enter_context(ThreadPoolExecutor()).submit(_read, cwd, options, stack)
+        from lanes.config.settings import Check
+
+        repo, target, policy, branch, source = reading.result()
+        setup = load_setup(policy, role, options)
+        reports = Reports.at(repo.root, setup.settings.reports_dir, options.get("reports_dir"), cwd)
+        paths = tuple(sorted({from_root(repo, cwd, path) for path in _many(options.get("paths"))}))
+        rules = Rules(setup.settings.max_size, tuple(setup.settings.exclude), paths, reports.patterns())
+        frozen = freeze.freeze_scan(repo, source.result(), rules) if isinstance(source, Future) else source
+    plan = make_plan(repo, setup, target, rules, frozen, reports)
+    kinds = [plan.role.slug, target.kind, "-".join(("paths", *paths)) if paths else ""]
+    plan.session = folder_name(options.get("session_id") or "-".join(filter(None, kinds)))
+    plan.task, plan.task_text = folder_name(name or branch or "detached"), text
+    plan.fresh, plan.resume = options.get("fresh", False), options.get("resume", False)
+    plan.checks = [Check.model_construct(name=line, command=line) for line in _many(options.get("check"))]
+    plan.notices += [
+        f"Nothing changed under {path}."
+        for path in paths
+        if not any(map(replace(rules, paths=(path,)).selects, plan.change.files))
+    ]
+    if options.get("policy") == "worktree":
+        plan.notices.append(f"The policy in {FOLDER}/ is the working tree's own, not the base's.")
+    elif any(path.startswith(FOLDER + "/") for path in plan.change.files):
+        plan.notices.append(
+            f"The change edits {FOLDER}/. The base's policy applies; --policy worktree uses the new one."
+        )
+    return plan
+
+
+def make_plan(
+    repo: Repo, setup: "Setup", target: Target, rules: Rules, frozen: freeze.Frozen, reports: Reports
+) -> "Plan":
+    from lanes.config.matrix import Row, find_row
+    from lanes.runner.plan import Plan, seats_for
+
+    settings = setup.settings
+    row, notices = find_row(setup.matrix, settings.role), list(setup.notices)
+    agent: str | None = settings.agent
+    mode = settings.mode
+    if not settings.dual_lane_adversarial:
+        agent, mode = agent or row.role.first, "sequential"
+        notices.append(f"DUAL_LANE_ADVERSARIAL is off: {agent} reviews alone.")
+    running, seats = seats_for(row.seats, mode, agent)
+    notices += Row(row.role, tuple(set(seats.values()) if running == "self" else seats.values())).notices()
+    text, cut = conventions(repo, target.base)
+    change = compare(repo, target.base, frozen, rules)
+    plan = Plan(repo, setup, row.role, running, seats, target, rules, frozen, change, reports, "", "")
+    plan.conventions, plan.notices = text, notices + ([cut] if cut else [])
+    return plan
+
+
+def load_setup(policy: Policy, role: str | None, options: Options) -> "Setup":
+    from lanes.config.setup import Setup
+
+    if options.get("agent") and (mode := str(options.get("mode")).lower()) in ("cross", "sequential"):
+        raise UsageError(f"--mode {mode} needs both agents. Drop --agent, or use --mode self.")
+    flags = {**options, "role": role, "codex_transport": options.get("codex"), "reports_dir": None}
+    setup = Setup.load(policy, flags)
+    if options.get("mode"):  # a flag beats what the variables and files say about running one lane
+        both = {"agent": None} if setup.settings.mode != "self" else {}
+        setup = replace(
+            setup, settings=setup.settings.model_copy(update={**both, "dual_lane_adversarial": True})
+        )
+    return setup
+
+
+def read_policy(repo: Repo, base: str, source: str | None) -> Policy:
+    if source not in (None, "base", "worktree"):
+        raise UsageError(f"--policy is `base` or `worktree`, not {source!r}.")
+    return Policy.on_disk(repo.root) if source == "worktree" else Policy.at(repo, base)
+
+
+def refuse_confinement() -> None:
+    if os.environ.get(LANE_MARKER):
+        raise UsageError("This was started by a lane of another review, and a review does not review itself.")
+    if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
+        raise AgentTurnError(
+            "No lane can start inside Codex's sandbox, which has no network. Run this outside it, "
+            "or let hooks run the review: `agent-turn gate on --for codex`."
+        )
+
+
+def _read(
+    cwd: Path, options: Options, stack: ExitStack
+) -> tuple[Repo, Target, Policy, str | None, "freeze.Frozen | Future[freeze.Scan]"]:
+    repo = Repo.find(cwd)
+    target = find_target(
+        repo, options.get("base"), options.get("staged", False), options.get("commit"), options.get("range")
+    )
+    source: freeze.Frozen | Future[freeze.Scan]
+    if target.commit:
+        source = freeze.Frozen(repo.text("rev-parse", f"{target.commit}^{{tree}}"))
+    elif target.staged:
+        source = freeze.freeze_index(repo, stack.enter_context(freeze.index_copy(repo)))
+    else:
+        index = stack.enter_context(freeze.index_copy(repo))
+        source = stack.enter_context(ThreadPoolExecutor()).submit(freeze.scan, repo, index)
+    return repo, target, read_policy(repo, target.base, options.get("policy")), repo.branch(), source
+
+
+def _task(task: str | None, options: Options, cwd: Path) -> tuple[str, str]:
+    """The task's text, and its name. A file keeps its name while its text is revised."""
+    name = valid_unicode(task or "").strip()
+    data = name.encode()
+    if file := options.get("task_file"):
+        if task:
+            raise UsageError("--task and --task-file both give the task. Give one of them.")
+        try:
+            with (cwd / file).open("rb") as content:
+                data = content.read(TASK_LIMIT + 1)
+        except OSError as error:
+            raise UsageError(
+                f"The task file {file} cannot be read: {error.strerror}. Check its path."
+            ) from None
+        if not decode(data).strip() or b"\0" in data:
+            raise UsageError(f"The task file {file} holds no UTF-8 text. Write the task into it, as UTF-8.")
+        name = "file " + valid_unicode(os.path.relpath(cwd / file, cwd))
+    if len(data) > TASK_LIMIT:
+        raise UsageError(f"The task is longer than {size(TASK_LIMIT)}. Shorten it, or add it to the change.")
+    return decode(data).strip(), name
+
+
+def _many(value: StrPath | Sequence[StrPath] | None) -> list[str]:
+    return [os.fspath(item) for item in ([value] if isinstance(value, str | os.PathLike) else value or ())]

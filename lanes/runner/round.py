@@ -1,0 +1,234 @@
+"""One round: the order of the lanes' calls in each mode, and what their replies change."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from lanes import files
+from lanes.agents.base import About, Agent, Call, LaneError
+from lanes.change.checkout import lease
+from lanes.findings.fold import fold
+from lanes.findings.ledger import Ledger
+from lanes.findings.reply import reply_schema, validator
+from lanes.findings.verdict import lane_verdict
+from lanes.prompt import Prompts
+from lanes.records.session import Session
+from lanes.result import Finding, Lane
+from lanes.runner.briefing import Briefing, Prior
+from lanes.runner.caller import Caller
+from lanes.runner.plan import Plan
+from lanes.runner.turn import Turn
+from lanes.runner.watcher import Watcher
+
+# After one of these the next part may still succeed. After any other, none will.
+LOCAL_FAULTS = ("bad-reply", "too-large", "timeout", "unavailable")
+
+
+@dataclass
+class Round:
+    plan: Plan
+    session: Session
+    ledger: Ledger
+    request: str
+    watcher: Watcher
+    turns: list[Turn] = field(default_factory=list)
+
+    def seat(self, agents: Mapping[str, Agent], passed: list[str]) -> None:
+        plan = self.plan
+        prompts = Prompts(plan.setup.policy, plan.setup.settings.locale)
+        callers = {
+            s.agent: Caller(agents[s.agent], s, prompts, plan.notices.append) for s in plan.seats.values()
+        }
+        for name, seat in plan.seats.items():
+            memory = self.session.memories[name]
+            briefing = Briefing(plan, prompts, name, memory, self.request, passed)
+            self.turns.append(Turn.start(memory, briefing, callers[seat.agent]))
+        self._carried = [finding.id for finding in self.ledger.open()]
+        self._stop, self._progress = threading.Event(), threading.Condition()
+        self._checkout: Future[Path] | None = None
+        self._about: dict[str, Future[About]] = {}
+
+    def play(self) -> None:
+        """On an interrupt or a fault of ours, ends the lanes' processes before it raises."""
+        with ExitStack() as self._leases, ThreadPoolExecutor(8) as self._pool:
+            try:
+                self._together([(turn, partial(self._review, turn)) for turn in self.turns])
+                owed = [(turn, self._unruled(turn)) for turn in self.turns if not turn.lane.error]
+                self._together(
+                    [(turn, partial(self._rule, turn, findings)) for turn, findings in owed if findings]
+                )
+            except BaseException:
+                self._stop.set()
+                raise
+        for turn in self.turns:
+            if not turn.lane.error:
+                turn.memory.examined = [finding.id for finding in self.ledger.open()]
+
+    def lanes(self) -> list[Lane]:
+        for turn in self.turns:
+            if turn.memory.request != self.request and not turn.lane.error:
+                turn.fail(LaneError("interrupted", "The review was interrupted"))
+            self._judge(turn)
+        return [turn.lane for turn in self.turns]
+
+    def preview(self, turn: Turn) -> list[str]:
+        """The prompts of the calls that are certain before any lane has answered."""
+        prior = Prior("(to come)", "(to come)", []) if self._leader(turn) else None
+        calls = (
+            self._compose(turn, n, self._carried_for(turn, n), prior) for n in range(len(turn.briefing.parts))
+        )
+        return [turn.caller.full_prompt(prompt, reply_schema(bool(listed))) for prompt, listed in calls]
+
+    def _together(self, tasks: list[tuple[Turn, Callable[[], None]]]) -> None:
+        for running in [self._pool.submit(self._take, turn, work) for turn, work in tasks]:
+            running.result()
+
+    def _take(self, turn: Turn, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except LaneError as error:
+            turn.fail(error)
+        except BaseException:
+            self._stop.set()
+            raise
+        finally:
+            with self._progress:
+                self._judge(turn)
+                self.watcher.finished(turn.lane)
+            self._advance(turn, len(turn.briefing.parts))
+
+    def _review(self, turn: Turn) -> None:
+        failed_last = False
+        for number in range(len(turn.briefing.parts)):
+            self._warm_up(turn)
+            self._advance(turn, number)
+            prior = self._await_prior(turn, number)
+            try:
+                self._call(turn, number, self._carried_for(turn, number), prior)
+                failed_last = False
+            except LaneError as error:
+                if error.kind not in LOCAL_FAULTS or failed_last:
+                    raise
+                turn.fail(error)
+                failed_last = True
+
+    def _rule(self, turn: Turn, findings: list[Finding]) -> None:
+        self._warm_up(turn)
+        if leader := self._leader(turn):
+            self._call(turn, None, [], Prior(leader.lane.verdict, leader.lane.summary, findings))
+        else:
+            self._call(turn, None, findings, None)
+
+    def _leader(self, turn: Turn) -> Turn | None:
+        """The lane that this one challenges."""
+        return self.turns[0] if self.plan.mode != "cross" and turn is not self.turns[0] else None
+
+    def _unruled(self, turn: Turn) -> list[Finding]:
+        """What only the other lane raised: the second half of `cross`, or a challenge that was put off."""
+        if self.plan.mode != "cross" and not self._leader(turn):
+            return []
+        twins = fold(self.ledger.open())
+        return [f for f in self.ledger.open() if f.counts and not turn.knows(f) and f.id not in twins]
+
+    def _carried_for(self, turn: Turn, number: int) -> list[Finding]:
+        with self._progress:
+            carried = (self.ledger.findings[name] for name in self._carried)
+            return [
+                finding for finding in carried if turn.knows(finding) and turn.belongs_to(number, finding)
+            ]
+
+    def _await_prior(self, turn: Turn, number: int) -> Prior | None:
+        """Waits for the first lane's same part alone, so that both lanes stay busy."""
+        if not (leader := self._leader(turn)):
+            return None
+        total = len(leader.briefing.parts)
+        needed = total if number == len(turn.briefing.parts) - 1 else min(number + 1, total)
+        with self._progress:
+            self._progress.wait_for(lambda: leader.reached >= needed)
+            findings = [f for f in self.ledger.open() if not turn.knows(f) and turn.belongs_to(number, f)]
+            summary = leader.summaries.get(needed - 1) if total else leader.lane.summary
+            if summary is None and not findings:
+                return None
+            return Prior(lane_verdict(self.ledger.open(), leader.lane.name), summary or "", findings)
+
+    def _advance(self, turn: Turn, reached: int) -> None:
+        with self._progress:
+            turn.reached = reached
+            self._progress.notify_all()
+
+    def _judge(self, turn: Turn) -> None:
+        turn.lane.verdict = "error" if turn.lane.error else lane_verdict(self.ledger.open(), turn.lane.name)
+
+    def _warm_up(self, turn: Turn) -> None:
+        """Start what a call will need, so that it overlaps with the prompt's rendering or another call."""
+        with self._progress:
+            if not self._checkout:
+                checkout = lease(self.plan.repo, self.plan.change, self._stop)
+                self._checkout = self._pool.submit(self._leases.enter_context, checkout)
+            if turn.lane.agent not in self._about:
+                self._about[turn.lane.agent] = self._pool.submit(turn.caller.agent.about)
+
+    def _compose(
+        self, turn: Turn, number: int | None, findings: list[Finding], prior: Prior | None
+    ) -> tuple[str, list[str]]:
+        with self._progress:
+            waived = [finding for finding in self.ledger.findings.values() if finding.state == "waived"]
+        listed = [finding.id for finding in findings + (prior.findings if prior else [])]
+        return turn.briefing.prompt(number, findings, waived, prior), listed
+
+    def _call(self, turn: Turn, number: int | None, findings: list[Finding], prior: Prior | None) -> None:
+        lane, caller, total = turn.lane, turn.caller, len(turn.briefing.parts)
+        prompt, listed = self._compose(turn, number, findings, prior)
+        assert self._checkout
+        try:
+            folder = self._checkout.result()
+        except InterruptedError:
+            raise LaneError("interrupted", "The review was interrupted") from None
+        keep = self._keeps_conversation(turn)
+        call = Call(
+            prompt=prompt,
+            schema=reply_schema(with_rulings=bool(listed)),
+            model=caller.model,
+            effort=caller.seat.effort,
+            cwd=folder,
+            timeout=self.plan.setup.settings.timeout,
+            stop=self._stop,
+            keep=keep,
+            resume=turn.memory.conversation if keep else None,
+            listen=partial(self.watcher.said, lane) if self.watcher.listens else None,
+        )
+        step = "ruling" if number is None else "challenging" if prior else "reviewing"
+        self.watcher.working(
+            lane, step + (f" part {number + 1} of {total}" if number is not None and total > 1 else "")
+        )
+        lane.reused, started = False, time.monotonic()
+        threading.Timer(0.03, validator, ["reply"]).start()  # imported while the model works
+        try:
+            reply, answer = caller.reply(call, lane.usage)
+        finally:
+            lane.seconds = round(lane.seconds + time.monotonic() - started, 3)
+            with suppress(LaneError):  # the call has said the same
+                turn.describe(about := self._about[lane.agent].result())
+                self.plan.notices += about.notices
+        with self._progress:
+            self.ledger.apply(lane.name, reply, listed, turn.briefing.had_reviewed)
+            lane.challenged = self.turns[0].lane.name if prior else lane.challenged
+            turn.remember(number, reply, answer, listed, self.request)
+            files.write_json(self.plan.state_file, self.session)  # a crash from here on wastes no quota
+
+    def _keeps_conversation(self, turn: Turn) -> bool:
+        if not self.plan.resume or len(turn.briefing.parts) > 1:  # several parts would not fit one
+            return False
+        name, earlier = turn.lane.name, turn.memory.lane
+        if not turn.caller.agent.can_resume:
+            self.plan.notices.append(
+                f"{name}'s transport cannot resume a conversation (--codex exec can); it goes on without."
+            )
+        elif earlier and earlier.verdict != "approved" and not turn.memory.conversation:
+            self.plan.notices.append(f"{name} has no conversation to resume; it starts one.")
+        return turn.caller.agent.can_resume
