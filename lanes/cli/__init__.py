@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from lanes import __version__
-from lanes.cli import answers, demo, doctor, fix, gate, matrix, review
+from lanes.cli import answers, completion, demo, doctor, fix, gate, log, matrix, review, show, slash, stats
 from lanes.cli.options import output_options, review_options
 from lanes.errors import AgentTurnError
 
@@ -51,7 +51,7 @@ def command(ctx: click.Context, /, **options: Any) -> None:
         review.review(paths=ctx.meta.get("paths", ()), **options)
 
 
-for module in (answers, demo, doctor, fix, gate, matrix):
+for module in (answers, completion, demo, doctor, fix, gate, log, matrix, show, slash, stats):
     for subcommand in module.COMMANDS:
         command.add_command(subcommand)
 

@@ -15,8 +15,8 @@ def demo(form: str, rounds: int) -> None:
     from lanes.cli.output import print_review
     from lanes.testing.demo import demo_review
 
-    with demo_review(rounds) as (review, _):
-        print_review(review, form)
+    with demo_review(rounds) as (review, reports):
+        print_review(review, form, reports)
 
 
 COMMANDS = [demo]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-FORMATS = ("text", "json")
+FORMATS = ("text", "json", "markdown", "sarif", "github", "html")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -37,6 +37,10 @@ text_or_json = click.option(
 )
 any_format = click.option("--format", "form", type=choice(*FORMATS), default="text", help="Default: text.")
 reports_dir = click.option("--reports-dir", type=click.Path(), help="Default: reports/agent_loop/active.")
+which_session = together(
+    click.option("--task", help="Only this task: its id or text, or the branch where none was given."),
+    click.option("--session-id", metavar="ID", help="Only this session."),
+)
 policy = click.option(
     "--policy", type=choice("base", "worktree"), help="Whose .agent-turn/ applies. Default: base."
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
+from lanes.render.logs import no_commands
 from lanes.result import Lane
 from lanes.runner.watcher import Watcher
 from lanes.text import mask, one_line
@@ -32,7 +33,7 @@ class Lines(Watcher):
 
     def write(self, line: str) -> None:
         with suppress(OSError):  # a closed pipe is no reason to lose a review
-            self.stream.write(f"[{time.strftime('%H:%M:%S')}] {one_line(mask(line), 4000)}\n")
+            self.stream.write(f"[{time.strftime('%H:%M:%S')}] {no_commands(one_line(mask(line), 4000))}\n")
             self.stream.flush()
 
 

@@ -1,0 +1,37 @@
+"""`agent-turn log`."""
+
+import click
+
+from lanes.cli.options import reports_dir, text_or_json, which_session
+
+
+@click.command()
+@which_session
+@click.option(
+    "-n", "--limit", type=click.IntRange(0, 10**9), metavar="N", default=20, help="Default: 20. 0 lists all."
+)
+@text_or_json
+@reports_dir
+def log(task: str | None, session_id: str | None, limit: int, form: str, reports_dir: str | None) -> None:
+    """List the finished rounds, the latest first."""
+    from lanes.cli import here
+    from lanes.cli.output import print_json, print_notices, print_table
+    from lanes.records.history import finished_rounds
+
+    every = list(finished_rounds(here.reports(reports_dir)[1], task, session_id))[::-1]
+    rounds = every[: limit or None]
+    if form == "json":
+        print_json(rounds)
+    elif rounds:
+        keys = ("task", "session", "round", "verdict", "open")
+        print_table(
+            ("Time (UTC)", *map(str.title, keys)),
+            ((entry["time"][:16].replace("T", " "), *map(entry.get, keys)) for entry in rounds),
+        )
+    if not every:
+        print_notices(["No round is on record for that. Run `agent-turn`, or give --reports-dir."])
+    elif len(every) > len(rounds):
+        print_notices([f"These are the latest {len(rounds)} of {len(every)} rounds. -n 0 lists all."])
+
+
+COMMANDS = [log]

@@ -1,0 +1,49 @@
+"""A review as one HTML page, which loads nothing and runs no script."""
+
+import re
+from functools import partial
+from html import escape
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from lanes.config.messages import say
+from lanes.records.reports import Reports
+from lanes.render import hunks, words
+from lanes.render.logs import no_commands
+from lanes.result import Review
+from lanes.text import printable
+
+NEARBY_ROUNDS = 10
+
+
+def page(review: Review, reports: Reports) -> str:
+    files, elsewhere = hunks.lay_out(review, reports.diffs(review))
+    rounds = {
+        number: review if number == review.round else reports.load(review.task, review.session, number)
+        for number in reports.rounds(review.task, review.session)
+        if review.round and abs(number - review.round) <= NEARBY_ROUNDS
+    }
+    jinja = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+    )
+    jinja.filters["prose"] = _prose
+    html = jinja.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
+        review=review,
+        rounds=rounds,
+        files=files,
+        elsewhere=elsewhere,
+        words=words,
+        say=partial(say, review.locale),
+    )
+    return no_commands(html, "&#{1};") + "\n"
+
+
+def _visible(value: object) -> object:
+    return printable(value) if type(value) is str else value
+
+
+def _prose(text: str) -> Markup:
+    """Of the Markdown that models write, only code spans are honoured."""
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escape(printable(text))))

@@ -1,0 +1,83 @@
+"""A review as a SARIF 2.1.0 log."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from lanes import __version__
+from lanes.files import digest
+from lanes.render import words
+from lanes.result import Finding, Review
+from lanes.text import printable
+
+LEVELS = {"blocker": "error", "warning": "warning"}
+INCOMPLETE = "review-incomplete"
+# In a message, brackets make a link and braces a placeholder.
+LITERAL = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+
+
+def log(review: Review) -> dict[str, Any]:
+    results = [*_incomplete(review), *_results(review)]
+    rules = [{"id": rule} for rule in sorted({result["ruleId"] for result in results})]
+    told = {"error": words.failures(review), "note": review.notices}
+    invocation = {
+        "executionSuccessful": review.verdict != "error",
+        "toolExecutionNotifications": [
+            {"level": level, "message": _message(text)} for level, texts in told.items() for text in texts
+        ],
+    }
+    run = {
+        "tool": {"driver": {"name": "agent-turn", "version": __version__, "rules": rules}},
+        "automationDetails": {"id": f"agent-turn/{review.role}/"},
+        "invocations": [invocation],
+        "results": results,
+        "properties": {
+            "verdict": review.verdict,
+            "tree": review.change.tree,
+            "skipped": review.change.skipped,
+        },
+    }
+    return {"version": "2.1.0", "runs": [run]}
+
+
+def _incomplete(review: Review) -> Iterator[dict[str, Any]]:
+    """Most readers look only at the results, and would take none for a clean run."""
+    if review.verdict == "error":
+        yield {
+            "ruleId": INCOMPLETE,
+            "level": "error",
+            "message": _message(words.verdict(review), *(words.failures(review) or review.notices)),
+            "locations": [_location(review, None)],
+            "partialFingerprints": {"agentTurn/v1": INCOMPLETE},
+        }
+
+
+def _results(review: Review) -> Iterator[dict[str, Any]]:
+    seen: Counter[str] = Counter()
+    standing = [finding for finding in review.findings if finding.state == "open"]
+    for finding in sorted(standing, key=lambda f: (f.file or "", f.line_start or 0, f.id)):
+        # Lines move and models reword, but the quoted code stays.
+        identity = digest(finding.file, finding.code, (finding.quote or finding.title).split())
+        seen[identity] += 1
+        yield {
+            "ruleId": finding.code,
+            "level": LEVELS[finding.severity] if finding.counts else "note",
+            "message": _message(finding.title, *words.as_plain_text(review, finding)),
+            "locations": [_location(review, finding)],
+            "partialFingerprints": {"agentTurn/v1": f"{identity}:{seen[identity]}"},
+            "properties": {"id": finding.id, "raisedBy": finding.raised_by, "standing": finding.standing},
+        }
+
+
+def _location(review: Review, finding: Finding | None) -> dict[str, Any]:
+    """Code scanning refuses a result without one, so the change's first file stands in."""
+    path = (finding and finding.file) or next(iter(review.change.files), ".")
+    place: dict[str, Any] = {"artifactLocation": {"uri": quote(path.lstrip("/")), "uriBaseId": "%SRCROOT%"}}
+    if finding and finding.file and finding.line_start:
+        place["region"] = {"startLine": finding.line_start, "endLine": finding.line_end or finding.line_start}
+    return {"physicalLocation": place}
+
+
+def _message(*lines: str) -> dict[str, str]:
+    return {"text": printable("\n".join(lines)).translate(LITERAL)}
