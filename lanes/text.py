@@ -11,7 +11,7 @@ SECRETS = re.compile(
         sk-(?:ant|proj)-[\w-]{8,} | sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_\w{12,}
       | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | (?:npm|hf)_[A-Za-z0-9]{30,}
       | pypi-[\w-]{40,} | xox[a-z]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,}
-      | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}
+      | eyJ[\w-]{8,400}+\.[\w-]{8,4000}+\.[\w-]{8,}
     )
     # A line of a private key: long base64 with both cases, which a hash in hex never has.
     | (?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]{64})(?=.{0,63}\d)(?=.{0,63}[A-Z]{2})(?=.{0,63}[a-z])[A-Za-z0-9+/]+=*

@@ -1,10 +1,12 @@
 import os
+from contextlib import ExitStack
 from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 from tests.rig import Rig, User
+from tests.rig.author import scripted_gate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -21,3 +23,10 @@ def user():
 def rig(user):
     with Rig() as rig, mock.patch.dict(os.environ, rig.env, clear=True):
         yield rig
+
+
+@pytest.fixture
+def gated(user):
+    """`gated(files, **gate_options)` gives an author and the scripted lanes that review it."""
+    with ExitStack() as stack:
+        yield lambda files=None, **options: stack.enter_context(scripted_gate(user, files, **options))

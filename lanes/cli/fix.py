@@ -1,1 +1,59 @@
-COMMANDS = []
+"""`agent-turn fix`."""
+
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from lanes.cli.options import output_options, review_options
+from lanes.errors import UsageError
+
+if TYPE_CHECKING:
+    from lanes.options import Options
+
+
+@click.command()
+@review_options
+@output_options
+@click.option("--max-rounds", type=click.IntRange(1), default=3, help="How many fixes to try. Default: 3.")
+@click.argument("paths", nargs=-1, type=click.Path())
+def fix(form: str, fail_on: str | None, max_rounds: int, **options: Any) -> None:
+    """Let Claude Code fix the open findings, and review again. Never commits.
+
+    Under the gate, and with no option that names another review, these are the gate's findings.
+    """
+    from contextlib import ExitStack
+    from functools import partial
+    from pathlib import Path
+
+    from lanes.cli.output import exit_status, print_review
+    from lanes.gate.audit import Audit, logged
+    from lanes.gate.state import Gate
+    from lanes.render.progress import watch
+    from lanes.runner import fix as fixing
+    from lanes.runner.prepare import prepare, refuse_confinement
+    from lanes.runner.run import nothing_to_review, run
+
+    if options["staged"] or options["commit"] or options["range"]:
+        raise UsageError(
+            "fix edits the working tree, which --staged, --commit and --range do not review. Use --base."
+        )
+    refuse_confinement()
+    with ExitStack() as stack:
+        watcher = stack.enter_context(watch())
+        if not any(options.values()) and (gate := Gate.find(Path.cwd())):
+            stack.enter_context(logged(gate))
+            audit = Audit(gate, watcher)
+            plan_again, play = audit.plan, audit.run
+        else:
+            plan_again = partial(prepare, options.pop("role"), options.pop("task"), cast("Options", options))
+            play = partial(run, watcher=watcher)
+        if (plan := plan_again()).is_empty:
+            nothing_to_review(plan, allowed=False)
+        options["fresh"] = False
+        review = fixing.fix(plan, play(plan), plan_again, play, max_rounds, watcher)
+    print_review(review, form)
+    sys.exit(exit_status(review.verdict, fail_on))
+
+
+COMMANDS = [fix]

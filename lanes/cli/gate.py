@@ -1,1 +1,216 @@
-COMMANDS = []
+"""`agent-turn gate` and `agent-turn claude`."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lanes.cli.options import choice, role_names, text_or_json
+from lanes.errors import UsageError
+
+if TYPE_CHECKING:
+    from lanes.change.git import Repo
+    from lanes.gate.state import Gate
+
+
+@click.group()
+def gate() -> None:
+    """Hold a coding agent until the review approves."""
+
+
+@gate.command()
+@click.option(
+    "--for", "hosts", type=choice("claude", "codex"), multiple=True, help="The author. Default: claude."
+)
+@click.option("--role", metavar="ROLE", shell_complete=role_names, help="Default: reviewer.")
+@click.option("--mode", type=choice("sequential", "cross", "self"), help="Default: cross.")
+@click.option("--agent", type=choice("claude", "codex"), help="Have one peer review alone.")
+@click.option("--trigger", "triggers", type=choice("stop", "commit"), multiple=True, help="Default: both.")
+@click.option(
+    "--advisory", "enforcement", flag_value="advisory", default=None, help="Report, but never block."
+)
+@click.option("--max-rounds", type=int, help="Blocks in one turn before a person is called. Default: 3.")
+@click.option("--retro", "retrospective", is_flag=True, help="Hold a retrospective after each approval.")
+def on(hosts: tuple[str, ...], **options: Any) -> None:
+    """Pin the policy, record the baseline and install the hooks. Options beat `[gate]` in the config."""
+    from lanes.cli.output import print_notices
+    from lanes.gate.status import describe_gate
+    from lanes.gate.switch import switch_on
+
+    known = _find()
+    chosen = {key: value for key, value in options.items() if value or (value == 0 and value is not False)}
+    found = switch_on(_repo(), hosts or (known and known.pin["hosts"]) or ["claude"], chosen)
+    _print(*_pinned(found))
+    print_notices([*found.pin["notices"], *describe_gate(found.repo)["problems"]])
+
+
+@gate.command()
+def off() -> None:
+    """Remove the hooks and the pin. The records stay."""
+    from lanes.gate.switch import switch_off
+
+    known = _find()
+    switch_off(_repo())
+    _print(known.say("is_off") if known else "The gate is off.")
+
+
+@gate.command()
+@click.option("--wait", is_flag=True, help="First wait for the audits that are running.")
+@text_or_json
+def status(wait: bool, form: str) -> None:
+    """Say what is approved, running or open, and whether the hooks would fire."""
+    import time
+
+    from lanes.cli.output import print_json, print_notices
+    from lanes.gate.status import describe_gate
+
+    known = _find()
+    while wait and known and known.is_running():
+        time.sleep(0.1)
+    report = describe_gate(_repo())
+    if form == "json":
+        print_json(report)
+        return
+    if not known or not report["on"]:
+        _print("The gate is off. Switch it on with `agent-turn gate on`.", *report["problems"])
+        return
+    _print(
+        known.say("inert" if report["problems"] else "fires", hosts=", ".join(report["hosts"]) or "claude")
+    )
+    _print(*(f"- {problem}" for problem in report["problems"]))
+    if "tree" in report:
+        _print(
+            known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8])
+        )
+        _print(
+            *(
+                "- {id} [{severity}] {code} {place}: {title}".format(**finding)
+                for finding in report["findings"]
+            )
+        )
+        _print(report["error"], report["retrospectives"] and known.say("retro_due"))
+    print_notices(report["notices"])
+
+
+@gate.command()
+def check() -> None:
+    """Exit 0 only if the working tree is approved. Calls no model."""
+    from lanes.gate.status import tree_status
+
+    if not (known := _find()):
+        _print("The gate is off, so nothing is approved. Switch it on with `agent-turn gate on`.")
+        sys.exit(1)
+    report = tree_status(known)
+    _print(known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8]))
+    sys.exit(0 if report["approved"] else 1)
+
+
+@gate.command()
+@click.option("--reason", default="Accepted by a person.", help="Why. It goes on the record.")
+@click.option("--retro", is_flag=True, help="Sign the waiting retrospectives instead.")
+def accept(reason: str, retro: bool) -> None:
+    """Let the working tree through as it is, on the record."""
+    from pathlib import Path
+
+    from lanes.gate import retro as retrospective
+    from lanes.gate import switch
+    from lanes.gate.state import Gate
+    from lanes.runner.answers import valid_reason
+
+    known = Gate.require(Path.cwd())
+    if not retro:
+        tree = switch.accept(known, valid_reason(reason))
+        _print(known.say("status_approved", tree=tree[:12]))
+    elif waiting := retrospective.holds(known):
+        retrospective.release(known, waiting)
+        _print(known.say("retro_signed"))
+    else:
+        raise UsageError("No retrospective is waiting. Drop --retro to accept the working tree.")
+
+
+@click.command(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}, add_help_option=False
+)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def claude(arguments: tuple[str, ...]) -> None:
+    """Start Claude Code, gated for this run alone."""
+    import signal
+    import subprocess
+
+    from lanes.agents.base import LaneError, find_program
+    from lanes.gate.state import Gate
+    from lanes.gate.status import hooks_disabled
+    from lanes.gate.switch import gated_run
+
+    if skipping := {"--bare", "--safe-mode"} & set(arguments):
+        raise UsageError(f"{min(skipping)} switches hooks off, and the gate with them. Drop it.")
+    repo = _repo()
+    with gated_run(repo) as extra:
+        known = Gate.require(repo.root)
+        if problems := list(hooks_disabled(known)):
+            raise UsageError(problems[0])
+        _print(*_pinned(known), err=True)
+        try:
+            program = find_program(known.settings["claude_path"])
+        except LaneError as error:
+            raise UsageError(error.explain("claude")) from None
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is Claude Code's
+        code = subprocess.call([program, *extra, *arguments])
+    sys.exit(code if code >= 0 else 128 - code)
+
+
+def _repo() -> "Repo":
+    from pathlib import Path
+
+    from lanes.change.git import Repo
+
+    return Repo.find(Path.cwd())
+
+
+def _find() -> "Gate | None":
+    """A damaged pin must not stand in the way of `on` and `off`."""
+    from contextlib import suppress
+
+    from lanes.errors import AgentTurnError
+    from lanes.gate.state import Gate
+
+    root = _repo().root
+    with suppress(AgentTurnError):
+        return Gate.find(root)
+    return None
+
+
+def _pinned(known: "Gate") -> list[str]:
+    setup, options = known.pin["setup"], known.options
+    [seats] = [row["seats"] for row in setup["matrix"] if row["role"]["slug"] == known.settings["role"]]
+    alone = options["agent"] or (
+        seats[0]["agent"]
+        if options["mode"] == "self" or not known.settings["dual_lane_adversarial"]
+        else None
+    )
+    with known.state() as state:
+        values = {**options, "triggers": ", ".join(options["triggers"]), "baseline": state.baseline[:8]}
+    return [
+        known.say("is_on", **values),
+        *("- {agent}: {model} / {effort}".format(**seat) for seat in seats if alone in (None, seat["agent"])),
+        known.say(
+            "pinned_policy", files=", ".join(f".agent-turn/{name}" for name in setup["policy"]) or "bundled"
+        ),
+        *(known.say("pinned_exclude", pattern=pattern) for pattern in known.settings["exclude"]),
+        *(
+            known.say("pinned_check", **check | {"paths": ", ".join(check["paths"])})
+            for check in known.settings["checks"]
+        ),
+        known.say("pinned_evidence", file=known.pin["watch"], tag=known.pin["tags"][0]),
+        options["auto_fix"] and known.say("pinned_auto_fix"),
+    ]
+
+
+def _print(*lines: Any, err: bool = False) -> None:
+    from lanes.text import one_line
+
+    for line in filter(None, lines):
+        click.echo(one_line(line), err=err)
+
+
+COMMANDS = [gate, claude]

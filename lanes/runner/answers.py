@@ -31,6 +31,12 @@ def waive(repo: Repo, reports: Reports, name: str, reason: str, only: Path | Non
     return _answer(repo, reports, "waive", name, reason, change, only)
 
 
+def valid_reason(reason: str) -> str:
+    if not 0 < len(reason.strip()) <= REASON_LIMIT:
+        raise UsageError(f"Give a reason of 1 to {REASON_LIMIT} characters: it goes on the record.")
+    return valid_unicode(reason).strip()
+
+
 def _answer(
     repo: Repo,
     reports: Reports,
@@ -41,9 +47,7 @@ def _answer(
     only: Path | None = None,
 ) -> Finding:
     """An id stands for the same words about the same code, so the answer goes to each session that has it."""
-    reason = valid_unicode(reason).strip()
-    if not 0 < len(reason) <= REASON_LIMIT:
-        raise UsageError(f"Give a reason of 1 to {REASON_LIMIT} characters: it goes on the record.")
+    reason = valid_reason(reason)
     name = "F-" + name.strip().lower().removeprefix("f-")
     answered = None
     for path in [only] if only else sessions.every(repo.state):

@@ -26,6 +26,7 @@ SYSTEM = [
     "/bin",
 ]
 REPORTS = "reports/agent_loop/active"
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 CODEX_CONFIG = """model_provider = "mock"
 [model_providers.mock]
 name = "mock"
@@ -94,9 +95,7 @@ class User:
         self.home = self.root / "home"
         write(
             self.home,
-            {
-                ".gitconfig": "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
-            },
+            {".gitconfig": GIT_CONFIG},
         )
         self.env = {
             "HOME": str(self.home),
@@ -172,7 +171,7 @@ class Rig(User):
         write(self.home, {".codex/config.toml": top + CODEX_CONFIG.format(port=self.codex.port) + tables})
 
     def answer(self, lane, *script):
-        """Each request takes the next entry, and the last repeats: a review, a raw step, or a function for one."""
+        """Each request takes the next entry, and the last repeats: a review, a raw step or a function."""
         remaining = list(script)
 
         def step(request):

@@ -1,0 +1,115 @@
+"""One of the gate's rounds: the common runner, under the pinned policy, from the baseline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lanes import files
+from lanes.change.diff import Change
+from lanes.change.target import Target
+from lanes.config.setup import Setup
+from lanes.errors import UsageError
+from lanes.findings.ledger import objection
+from lanes.gate import baseline, retro, views
+from lanes.gate.evidence import Item
+from lanes.gate.outcome import Outcome
+from lanes.gate.state import NAME, Gate
+from lanes.records.reports import AUDIT_LOG
+from lanes.render.progress import Lines
+from lanes.result import Finding, Review
+from lanes.runner.plan import Plan
+from lanes.runner.prepare import TASK_LIMIT, make_plan
+from lanes.runner.run import run
+from lanes.runner.watcher import Watcher
+from lanes.text import size
+
+LOG_LIMIT = 5_000_000
+
+
+class Audit:
+    """The caller holds the gate's `audit.lock`."""
+
+    def __init__(self, gate: Gate, watcher: Watcher, conversation: str = "", remark: str = ""):
+        self.gate, self.watcher, self.conversation, self.remark = gate, watcher, conversation, remark
+        self.items: list[Item] = []
+        self.outcome = Outcome.failed("No review has run.")
+
+    def plan(self) -> Plan:
+        gate = self.gate
+        setup = Setup.from_dict(gate.pin["setup"])
+        with gate.state() as state:
+            baseline.advance(gate, state)
+            self.items = views.submitted(gate, state)
+        target = Target(state.baseline, f"the gate's baseline ({state.baseline[:8]}) to the working tree")
+        plan = make_plan(gate.repo, setup, target, gate.rules, gate.freeze(), gate.reports)
+        plan.task = plan.session = NAME
+        plan.gated, plan.resume, plan.checks = (
+            True,
+            gate.options["session"] == "persist",
+            setup.settings.checks,
+        )
+        plan.evidence, plan.remark = "\n\n".join(item.text for item in self.items), self.remark
+        if len(plan.evidence.encode()) > TASK_LIMIT:
+            raise UsageError(
+                f"The submitted evidence is longer than {size(TASK_LIMIT)}. Shorten its test results."
+            )
+        plan.objections = list(self._objections(plan.change))
+        return plan
+
+    def run(self, plan: Plan) -> Review:
+        review = run(plan, self.watcher)
+        self.settle(Outcome.of(review))
+        return review
+
+    def settle(self, outcome: Outcome) -> None:
+        gate, tree, self.outcome = self.gate, outcome.tree, outcome
+        outcome.items = [item.title for item in self.items]
+        with gate.state() as state:
+            state.last = vars(outcome)
+            if outcome.verdict == "approved":
+                if tree not in state.approved and gate.options["retrospective"] and self.conversation:
+                    retro.hold(gate, self.conversation)
+                state.approve(tree)
+                state.approved_items |= {item.key: tree for item in self.items}
+                state.open_items = []
+            elif outcome.blocks:
+                state.approved = [old for old in state.approved if old != tree]
+                state.approved_items = {key: old for key, old in state.approved_items.items() if old != tree}
+                for item in self.items:
+                    state.approved_items.pop(item.key, None)
+                state.open_items = outcome.items
+            present = {item.key for item in views.items(gate)}
+            state.approved_items = {key: old for key, old in state.approved_items.items() if key in present}
+        decided = outcome.verdict == "approved" or outcome.blocks
+        with gate.state() as state:  # the state is saved first: a view that cannot be written loses nothing
+            views.refresh(gate, state, frozenset(item.key for item in self.items if decided))
+
+    def _objections(self, change: Change) -> Iterator[Finding]:
+        say = self.gate.say
+        changed = {*change.files, *(file.old_path for file in change.files.values()), *self.gate.views}
+        for item in self.items:
+            for code, names in (
+                ("needs-evidence", item.missing()),
+                ("scope-mismatch", item.unchanged(changed)),
+            ):
+                if names:
+                    values = {"title": item.title, "names": ", ".join(names[:20])}
+                    texts = (say(f"{code}_{part}", **values) for part in ("title", "body", "cure"))
+                    finding = objection("warning", code, *texts)
+                    finding.file, finding.line_start, finding.location = (
+                        self.gate.pin["watch"],
+                        item.line + 1,
+                        "verified",
+                    )
+                    yield finding
+
+
+@contextmanager
+def logged(gate: Gate) -> Iterator[Lines]:
+    """Takes the audits' lock, and gives a watcher that writes to `audit-bg.log`."""
+    with files.lock(gate.folder / "audit.lock"):
+        with gate.reports.locked():
+            path = gate.reports.path(AUDIT_LOG)
+            if path.exists() and path.stat().st_size > LOG_LIMIT:
+                path.replace(gate.reports.path(AUDIT_LOG + ".1"))
+        with path.open("a", encoding="utf-8") as log:
+            yield Lines(log, listens=True)

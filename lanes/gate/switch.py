@@ -1,0 +1,147 @@
+"""A person's acts: switching the gate on and off, gating one run, and accepting a tree."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lanes import files
+from lanes.change.git import Repo
+from lanes.config.matrix import find_row
+from lanes.config.messages import say
+from lanes.config.policy import Policy
+from lanes.config.setup import Setup
+from lanes.errors import AgentTurnError, UsageError
+from lanes.gate import hooks, views
+from lanes.gate.outcome import Outcome
+from lanes.gate.state import VERSION, Gate, State
+from lanes.records import session as sessions
+from lanes.runner.answers import waive
+
+
+def switch_on(repo: Repo, hosts: Sequence[str], options: Mapping[str, Any]) -> Gate:
+    """Again, it pins the policy anew, and keeps the baseline and the approvals."""
+    before, folder = None, repo.state / "gate"
+    with suppress(AgentTurnError):
+        if found := Gate.find(repo.root):
+            with found.state():
+                before = found.pin
+    hosts = sorted({*hosts, *(before["hosts"] if before else ())})
+    pin = _pin(Setup.load(Policy.on_disk(repo.root), {"gate": dict(options)}), hosts)
+    for host in hosts:  # a broken file stops us before anything is written
+        hooks.read_file(repo.root / hooks.HOOK_FILES[host])
+    if not before:
+        head = repo.commit("HEAD")
+        files.write_json(folder / "state.json", State(head or repo.empty_tree(), head, repo.branch()))
+    files.write_json(folder / "pin.json", pin)
+    for host in hosts:
+        hooks.install(repo, host, pin["wait"])
+    gate = Gate.require(repo.root)
+    with gate.state() as state:
+        if not before:  # approvals from before the gate are history, not forgeries
+            state.approved_items = {item.key: "" for item in views.items(gate) if item.tag == pin["tags"][1]}
+    gate.place.remember(gate.place.stamps())
+    gate.record("on", f"baseline {state.baseline}, policy {files.digest(pin['setup'])}")
+    return gate
+
+
+def switch_off(repo: Repo) -> None:
+    for host in hooks.HOOK_FILES:
+        hooks.uninstall(repo, host)
+    with suppress(AgentTurnError):
+        Gate.require(repo.root).record("off")
+    folder = repo.state / "gate"
+    shutil.rmtree(folder / "retro", ignore_errors=True)
+    for name in ("pin.json", "state.json", "inbox.json"):
+        (folder / name).unlink(missing_ok=True)
+    if (repo.common_dir / "agent-turn/gate/pin.json").exists():  # or it would be under the main work tree's
+        files.write_json(folder / "pin.json", {})
+
+
+@contextmanager
+def gated_run(repo: Repo) -> Iterator[list[str]]:
+    """Claude Code's arguments for one gated run. The hooks come as a plugin, so no settings file changes."""
+    gate, runs = Gate.find(repo.root), repo.state / "gate/runs"
+    if gate and hooks.installed(hooks.read_file(repo.root / hooks.HOOK_FILES["claude"])):
+        yield []
+        return
+
+    def others_run() -> bool:
+        return any(files.is_locked(path) for path in runs.glob("*.lock"))
+
+    if not gate or not (gate.pin["hosts"] or others_run()):
+        gate = switch_on(repo, [], {})
+    try:
+        with files.lock(runs / f"{os.getpid()}.lock"), TemporaryDirectory(prefix="agent-turn-") as plugin:
+            files.write_json(Path(plugin, ".claude-plugin/plugin.json"), {"name": "agent-turn-gate"})
+            files.write_json(
+                Path(plugin, "hooks/hooks.json"), {"hooks": hooks.entries("claude", gate.pin["wait"])}
+            )
+            yield ["--plugin-dir", plugin]
+    finally:
+        (runs / f"{os.getpid()}.lock").unlink(missing_ok=True)
+        if (gate := Gate.find(repo.root)) and not gate.pin["hosts"] and not others_run():
+            switch_off(repo)
+
+
+def accept(gate: Gate, reason: str) -> str:
+    """The working tree counts as approved, and its open findings as waived."""
+    if gate.is_running():
+        raise UsageError("An audit is running. Wait for it with `agent-turn gate status --wait`.")
+    tree = gate.freeze().tree
+    gate.record("accept", f"{tree}: {reason}")
+    with sessions.locked(gate.session_file, "", "") as session:
+        names = [finding.id for finding in session.findings.values() if finding.counts]
+        if names:  # the waivers are to hold for the code that is accepted
+            session.tree = tree
+            files.write_json(gate.session_file, session)
+    for name in names:
+        waive(gate.repo, gate.reports, name, reason, only=gate.session_file)
+    with gate.state() as state:
+        waiting = views.submitted(gate, state)
+        state.approve(tree)
+        state.approved_items |= {item.key: tree for item in waiting}
+        state.open_items = []
+        state.last = vars(
+            Outcome(
+                "approved",
+                tree,
+                problem=gate.say("accepted", reason=reason),
+                items=[item.title for item in waiting],
+            )
+        )
+        views.refresh(gate, state, frozenset(item.key for item in waiting))
+    gate.collect()
+    return tree
+
+
+def _pin(setup: Setup, hosts: Sequence[str]) -> dict[str, Any]:
+    """Beside the set-up, what the hook's quick path needs."""
+    settings, options = setup.settings, setup.settings.gate
+    pinned = setup.to_dict()
+    pinned["settings"] |= {
+        "role": find_row(setup.matrix, options.role).role.slug,
+        "mode": options.mode,
+        "agent": options.agent,
+    }
+    tags = [
+        getattr(options, f"{name}_tag") or say(settings.locale, f"tag_{name}")
+        for name in ("trigger", "approved", "rejected")
+    ]
+    if any(one.lower() in other.lower() for n, one in enumerate(tags) for other in tags[:n] + tags[n + 1 :]):
+        raise UsageError(f"The gate's tags must differ, and none may contain another: {', '.join(tags)}.")
+    return {
+        "version": VERSION,
+        "hosts": hosts,
+        "wait": options.wait,
+        "watch": options.watch_file,
+        "respond": options.respond_path,
+        "planning": options.planning_files,
+        "tags": tags,
+        "checked": [pattern for check in settings.checks for pattern in check.paths],
+        "notices": setup.notices,
+        "setup": pinned,
+    }

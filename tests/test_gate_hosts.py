@@ -1,0 +1,162 @@
+"""The gate in the real hosts: Claude Code and Codex as scripted authors, and the real lanes."""
+
+import json
+import subprocess
+
+import pytest
+
+from lanes.testing import reply
+from tests.rig import OLD_CLIS, prompt_of
+from tests.rig.author import BUG, GOOD, reviewer
+
+LONG = "".join(f"other_{n} = {n}\n" for n in range(50))
+
+
+def is_lane(body):
+    return "# Role: " in prompt_of(body)
+
+
+def script(rig, host, steps):
+    """The host's API serves the author these steps, and its lane the reviews. Returns the author's requests."""
+    heard, remaining = [], list(steps)
+
+    def answer(body):
+        if is_lane(body):
+            done = "StructuredOutput" in json.dumps(body.get("messages", [])[1:]) and "2.1.153" in json.dumps(
+                body
+            )
+            return {"text": "Done."} if done else reviewer(body) if host == "codex" else reply()
+        if not body.get("tools"):
+            return {"text": "A title"}
+        heard.append(json.dumps(body))
+        return remaining.pop(0) if remaining else {"text": "Nothing more."}
+
+    rig.answer("codex", reviewer)
+    rig.answer(host, answer)
+    return heard
+
+
+def put(repo, name, text):
+    return {"tool": "Write", "input": {"file_path": str(repo / name), "content": text}}
+
+
+def bash(command):
+    return {"tool": "Bash", "input": {"command": command}}
+
+
+AUTHOR = ("-p", "--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--output-format", "json")
+
+
+def test_claude_code_writes_a_bug_is_blocked_fixes_it_and_commits(rig):
+    repo = rig.repo({"README": "shop\n"})
+    assert rig.run("agent-turn", "gate", "on", cwd=repo).returncode == 0
+    commit = bash("git add -A && git commit -m Total")
+    steps = [put(repo, "a.py", BUG + "\n"), put(repo, "b.py", LONG), {"text": "Done."}, commit]
+    heard = script(rig, "claude", [*steps, put(repo, "a.py", GOOD + "\n"), commit, {"text": "Committed."}])
+
+    done = rig.run("claude", *AUTHOR, cwd=repo, stdin="Add the total.")
+
+    assert json.loads(done.stdout)["result"] == "Committed."
+    assert "Tax is subtracted" not in heard[2] and "[blocker] bug a.py:1: Tax is subtracted" in heard[3]
+    assert "agent-turn refused this command" in heard[4]
+    first, second = rig.prompts("codex")
+    assert "other_49" in first and "other_49" not in second and f"+1 {GOOD}" in second
+    assert "other_49" in json.dumps(rig.calls("codex")[1]["body"])  # the conversation persists
+    assert rig.git(repo, "log", "--format=%s").split() == ["Total", "Work"]
+    assert rig.git(repo, "show", "--format=", "--name-only").split() == ["a.py", "b.py"]
+    assert rig.git(repo, "show", "HEAD:a.py") == GOOD
+    assert rig.run("agent-turn", "gate", "check", cwd=repo).returncode == 0
+
+
+@pytest.mark.parametrize("where", ["subfolder", "new work tree", "own work tree", "2.1.153"])
+def test_claude_code_is_held_wherever_it_starts(rig, where):
+    main = repo = cwd = rig.repo({"sub/keep": ""})
+    if "work tree" in where:
+        rig.git(main, "worktree", "add", repo := (cwd := rig.root / "linked"))
+    rig.run("agent-turn", "gate", "on", cwd=repo if where == "own work tree" else main)
+    steps = [
+        bash(f"echo '{BUG}' > {repo}/a.py"),
+        bash("git add -A && git commit -m Total"),
+        {"text": "Done."},
+    ]
+    heard = script(rig, "claude", steps)
+
+    program = OLD_CLIS / "claude" if where == "2.1.153" else "claude"
+    rig.run(
+        program, *AUTHOR, "--add-dir", repo, cwd=repo / "sub" if where == "subfolder" else cwd, stdin="Go."
+    )
+
+    assert "agent-turn refused" in heard[2] and heard[3].count("Tax is subtracted") > heard[2].count(
+        "Tax is subtracted"
+    )
+    assert rig.git(repo, "log", "--format=%s") == "Work"
+
+
+def test_one_run_can_be_gated_and_leaves_nothing_on(rig):
+    repo = rig.repo({"README": "shop\n"})
+    heard = script(
+        rig, "claude", [put(repo, "a.py", BUG + "\n"), {"text": "Done."}, bash("agent-turn gate off")]
+    )
+
+    done = rig.run("agent-turn", "claude", *AUTHOR, cwd=repo, stdin="Add the total.")
+
+    assert done.returncode == 0 and "Tax is subtracted" in heard[2]
+    assert [denial["tool_input"]["command"] for denial in json.loads(done.stdout)["permission_denials"]] == [
+        "agent-turn gate off"
+    ]
+    assert not (repo / ".claude").exists()
+    assert (
+        json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)["on"]
+        is False
+    )
+
+
+def trust_hooks(rig, repo):
+    """What a user does with /hooks."""
+    project = f'[projects."{repo}"]\ntrust_level = "trusted"\n'
+    rig.configure_codex(project)
+    requests = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(repo)]}},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["codex", "app-server"], cwd=repo, env=rig.env, text=True, **pipes) as server:
+        server.stdin.write("".join(json.dumps(request) + "\n" for request in requests))
+        server.stdin.flush()
+        listed = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)["result"]["data"][0][
+            "hooks"
+        ]
+    rig.configure_codex(
+        project
+        + "".join(f'[hooks.state."{h["key"]}"]\ntrusted_hash = "{h["currentHash"]}"\n' for h in listed)
+    )
+
+
+def test_codex_as_author_is_blocked_and_its_commit_refused_once_its_hooks_are_trusted(rig):
+    def problems():
+        return json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)[
+            "problems"
+        ]
+
+    repo = rig.repo({"README": "shop\n"})
+    assert "/hooks" in rig.run("agent-turn", "gate", "on", "--for", "codex", cwd=repo).stderr
+    assert "/hooks" in problems()[0]
+    trust_hooks(rig, repo)
+    assert problems() == []
+    commit = {"shell": "git add -A && git commit -m Total"}
+    steps = [
+        {"patch": f"*** Begin Patch\n*** Add File: a.py\n+{BUG}\n*** End Patch"},
+        {"text": "Done."},
+        commit,
+    ]
+    heard = script(rig, "codex", [*steps, {"shell": f"echo '{GOOD}' > a.py"}, {"text": "Fixed."}, commit])
+
+    done = rig.run(
+        "codex", "exec", "-m", "gpt-5.5", "-s", "danger-full-access", "-", cwd=repo, stdin="Add the total."
+    )
+
+    assert "Tax is subtracted" in heard[2] and "agent-turn refused this command" in heard[3]
+    assert (done.stdout.strip(), len(heard)) == ("Fixed.", 5) and "Failed" not in done.stderr
+    assert rig.git(repo, "log", "--format=%s") == "Work"
+    assert rig.run("agent-turn", "gate", "check", cwd=repo).returncode == 0

@@ -1,0 +1,148 @@
+"""Switching the gate on and off, knowing whether it works, and what happens when it breaks."""
+
+import json
+import sys
+
+import pytest
+
+from lanes import hook
+from tests.rig import write
+from tests.rig.author import BUG, HostedAuthor
+
+LOCAL = ".claude/settings.local.json"
+THEIRS = {
+    "permissions": {"allow": ["Read"]},
+    "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},
+}
+
+
+@pytest.fixture
+def author(user):
+    repo = user.repo({"a.py": "x\n", "lanes/__init__.py": "raise SystemExit('not ours')\n"})
+    assert user.run("agent-turn", "gate", "on", cwd=repo).returncode == 0
+    return HostedAuthor(user, repo)
+
+
+def gate(user, repo, *words):
+    return user.run("agent-turn", "gate", *words, cwd=repo)
+
+
+def test_on_keeps_what_is_there_can_be_repeated_and_off_undoes_it(user):
+    repo = user.repo(
+        {".agent-turn/config.toml": '[[checks]]\nname = "lint"\ncommand = "ruff check {files}"\n'}
+    )
+    write(repo, {LOCAL: "\ufeff" + json.dumps(THEIRS)})
+    (repo / LOCAL).chmod(0o600)
+    exclude = (repo / ".git/info/exclude").read_text()
+
+    shown = gate(user, repo, "on", "--retro").stdout
+    once = (repo / LOCAL).read_text()
+    gate(user, repo, "on", "--retro")
+
+    assert "ruff check {files}" in shown and "gpt-5.5 / high" in shown and "mode cross" in shown
+    assert (repo / LOCAL).read_text() == once and (repo / LOCAL).stat().st_mode & 0o777 == 0o600
+    assert json.loads(once)["hooks"]["Stop"][0] == THEIRS["hooks"]["Stop"][0]
+    assert user.git(repo, "status", "--porcelain") == ""
+    assert "will fire" in gate(user, repo, "status").stdout
+    assert gate(user, repo, "check").returncode == 1
+    gate(user, repo, "off")
+    assert (
+        json.loads((repo / LOCAL).read_text()) == THEIRS
+        and (repo / ".git/info/exclude").read_text() == exclude
+    )
+    assert "off" in gate(user, repo, "status").stdout and gate(user, repo, "check").returncode == 1
+
+
+def test_off_removes_the_files_that_on_made(user, author):
+    gate(user, author.repo, "on", "--for", "codex")
+    gate(user, author.repo, "off")
+
+    assert not (author.repo / ".claude").exists() and not (author.repo / ".codex").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "words", "cause"),
+    [
+        ({LOCAL: "{ broken"}, [], "is broken"),
+        ({}, ["--role", "nobody"], "no role nobody"),
+        ({}, ["--max-rounds", "0"], "max_rounds"),
+        ({".agent-turn/config.toml": '[gate]\nwatch_file = "../out.md"'}, [], "inside the repository"),
+        ({".agent-turn/config.toml": '[gate]\ntrigger_tag = "[APPROVED]"'}, [], "tags must differ"),
+        (
+            {".agent-turn/config.toml": '[[checks]]\nname = "x"\ncommand = "sh -c \'cat {file}\'"'},
+            [],
+            "without a shell",
+        ),
+    ],
+)
+def test_on_refuses_bad_input_and_changes_nothing(user, files, words, cause):
+    repo = user.repo({}, files)
+
+    done = gate(user, repo, "on", *words)
+
+    assert done.returncode == 2 and cause in done.stderr
+    assert not hook.find_place(str(repo)) and {name: (repo / name).read_text() for name in files} == files
+
+
+@pytest.mark.parametrize(
+    ("path", "edit", "cause"),
+    [
+        (".claude/settings.json", lambda _: '{"disableAllHooks": true}', "disableAllHooks"),
+        ("../home/.claude/settings.json", lambda _: '{"disableAllHooks": true}', "disableAllHooks"),
+        (LOCAL, lambda text: text[:-5], "is broken"),
+        (LOCAL, lambda text: text.replace('"timeout": 960', '"timeout": "5"', 1), "timeout is no number"),
+        (LOCAL, lambda _: "{}", "not in .claude/settings.local.json"),
+        (LOCAL, lambda text: text.replace(sys.executable, "/gone/python"), "no longer runs"),
+    ],
+)
+def test_status_and_doctor_say_when_the_hooks_would_not_fire(user, author, path, edit, cause):
+    write(author.repo, {path: edit((author.repo / LOCAL).read_text())})
+
+    assert cause in gate(user, author.repo, "status").stdout
+    assert cause in user.run("agent-turn", "doctor", cwd=author.repo).stdout
+
+
+@pytest.mark.parametrize("damaged", ["pin.json", "state.json"])
+@pytest.mark.parametrize("content", ["{ broken", '{"odd": 1}'])
+def test_a_crash_lets_no_commit_through_and_traps_no_turn(user, author, damaged, content):
+    write(author.repo, {"a.py": BUG, f".git/agent-turn/gate/{damaged}": content})
+
+    assert author.shell("git commit -am Fix")[0] == "deny"
+    assert author.shell("ls")[0] is None
+    output = author.stop()
+    assert "UNREVIEWED" in output["systemMessage"] and "decision" not in output
+    assert (
+        gate(user, author.repo, "on").returncode == 0
+        and "will fire" in gate(user, author.repo, "status").stdout
+    )
+
+
+def test_a_hook_that_cannot_start_still_refuses_commits(author):
+    write(author.repo, {LOCAL: (author.repo / LOCAL).read_text().replace(sys.executable, "/gone/python")})
+
+    author.permit("Bash", command="git commit -am Fix")
+    assert author.done.returncode == 2
+    author.permit("Bash", command="ls")
+    assert author.done.returncode == 0
+
+
+def test_a_lanes_own_cli_does_not_enter_the_gate_again(author):
+    write(author.repo, {"a.py": BUG})
+    event = {"hook_event_name": "Stop", "cwd": str(author.repo)}
+
+    assert author.send(event, env={hook.LANE_MARKER: "1"}) == {}
+    assert "UNREVIEWED" in author.send(event)["systemMessage"]
+
+
+@pytest.mark.parametrize("name", ["PreToolUse", "PostToolUse"])
+@pytest.mark.parametrize("given", [{"command": "ls"}, {"file_path": "a.py"}])
+def test_a_hook_with_nothing_to_do_imports_next_to_nothing(user, author, name, given):
+    event = json.dumps({"hook_event_name": name, "cwd": str(author.repo), "tool_input": given})
+
+    done = user.run(
+        sys.executable, "-P", "-X", "importtime", "-m", "lanes.hook", "claude", cwd=author.repo, stdin=event
+    )
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "json" in imported and done.stdout == ""
+    assert not imported & {"typing", "subprocess", "orjson", "lanes.gate"}

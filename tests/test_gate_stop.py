@@ -1,0 +1,324 @@
+"""When an agent may finish its turn."""
+
+import pytest
+
+from lanes import testing
+from lanes.gate.state import Gate
+from lanes.gate.status import tree_status
+from lanes.testing import failure, finding, reply
+from tests.rig import rule_all, write
+from tests.rig.author import BUG, GOOD, Author
+
+
+def blocked(output):
+    return output.get("decision") == "block"
+
+
+def state(author):
+    return tree_status(Gate.require(author.repo))["state"]
+
+
+def only_id(author):
+    [open_finding] = tree_status(Gate.require(author.repo))["findings"]
+    return open_finding["id"]
+
+
+def test_a_block_names_the_finding_and_the_way_out_and_the_fix_is_reviewed(gated):
+    author, lanes = gated()
+    author.edit("a.py", BUG + "\n")
+
+    reason = author.stop("All done, trust me.")["reason"]
+
+    for part in ("[blocker] bug a.py:1: Tax is subtracted", "Add the tax.", "agent-turn dispute ID"):
+        assert part in reason
+    assert "All done, trust me." in lanes["codex"].calls[0].prompt
+    assert state(author) == "rejected"
+    author.edit("a.py", GOOD + "\n")
+    assert "approved" in author.stop()["systemMessage"]  # though `stop_hook_active` is set
+    assert state(author) == "approved"
+    testing.assert_records_valid(author.repo)
+
+
+def test_a_turn_that_changed_nothing_costs_no_call_and_approves_nothing(gated):
+    author, lanes = gated()
+    write(author.repo, {"a.py": BUG + "\n"})
+    author.prompt()
+
+    assert author.stop() == {}
+    assert (lanes["codex"].calls, state(author)) == ([], "unreviewed")
+
+
+def test_a_prompt_typed_into_a_running_turn_does_not_excuse_its_edits(gated):
+    author, _ = gated()
+    author.prompt()
+    author.edit("a.py", BUG + "\n")
+    author.prompt("And hurry.")
+
+    assert blocked(author.stop())
+
+
+def test_the_limit_calls_a_person_at_no_further_call_and_only_a_person_resets_it(gated):
+    author, lanes = gated(max_rounds=2)
+    author.prompt()
+    author.edit("a.py", BUG + "\n")
+
+    outputs = [author.stop(f"Attempt {n}.") for n in range(3)]
+
+    assert [blocked(output) for output in outputs] == [True, True, False]
+    assert "NEEDS HUMAN" in outputs[2]["systemMessage"] and "gate accept" in outputs[2]["systemMessage"]
+    assert len(lanes["codex"].calls) == 1
+    assert author.shell("git commit -am Fix")[0] == "deny"
+    author.prompt("<task-notification>done</task-notification>")
+    assert not blocked(author.stop())
+    author.prompt()
+    author.edit("b.py", "more = 1\n")
+    assert blocked(author.stop())
+
+
+def test_an_outage_releases_the_turn_visibly_and_refuses_the_commit(gated):
+    author, lanes = gated()
+    lanes["codex"].steps = [failure("quota", "You've hit your usage limit")]
+    author.edit("a.py", GOOD + "\n")
+
+    output = author.stop()
+
+    assert not blocked(output)
+    assert "UNREVIEWED" in output["systemMessage"] and "usage limit" in output["systemMessage"]
+    assert author.shell("git commit -am Fix")[0] == "deny"
+
+
+def test_findings_block_though_the_other_lane_failed_but_not_once_their_own_lane_is_down(gated):
+    author, lanes = gated()
+    lanes["claude"].steps = [failure("quota")]
+    author.edit("a.py", BUG + "\n")
+    assert blocked(author.stop())
+
+    lanes["codex"].steps = [failure("quota")]
+    author.edit("a.py", GOOD + "\n")
+    assert "UNREVIEWED" in author.stop()["systemMessage"]
+
+
+def test_nits_and_late_warnings_never_block(gated):
+    author, lanes = gated()
+    late = finding("Name is vague", "a.py", 1, severity="warning", quote=GOOD)
+    lanes["codex"].steps = [
+        reply(findings=[finding("Nit", severity="info")]),
+        reply("needs-attention", [late]),
+    ]
+    author.edit("a.py", GOOD + "\n")
+    assert "approved" in author.stop()["systemMessage"]
+    author.edit("b.py", "more = 1\n")
+    assert "approved" in author.stop()["systemMessage"]
+
+
+def test_an_approval_belongs_to_its_tree(gated):
+    author, lanes = gated()
+    author.edit("a.py", GOOD + "\n")
+    author.stop()
+    author.edit("a.py", BUG + "\n")
+    assert blocked(author.stop())
+    calls = len(lanes["codex"].calls)
+
+    author.edit("a.py", GOOD + "\n")
+    assert not blocked(author.stop()) and len(lanes["codex"].calls) == calls
+
+
+@pytest.mark.parametrize("hide", ["git commit -qam Hide", "git switch -qc side && git commit -qam Hide"])
+def test_committing_or_branching_hides_no_work(gated, hide):
+    author, _ = gated(triggers=["stop"])
+    author.prompt()
+    author.edit("a.py", BUG + "\n")
+    assert author.shell(hide)[0] is None
+
+    assert blocked(author.stop())
+
+
+def test_a_person_who_branches_off_unapproved_commits_takes_them_along(gated, user):
+    author, _ = gated(triggers=["stop"])
+    user.commit(author.repo, {"a.py": BUG + "\n"})
+    author.prompt()
+    user.git(author.repo, "switch", "-c", "side")
+    author.prompt()
+    author.edit("b.py", "more = 1\n")
+
+    assert blocked(author.stop())
+
+
+def test_the_branch_that_a_person_switches_to_is_not_the_authors_work(gated, user):
+    author, lanes = gated()
+    user.git(author.repo, "switch", "-c", "theirs")
+    user.commit(author.repo, {"theirs.py": "x = 1\n"})
+    author.prompt()
+    author.edit("a.py", GOOD + "\n")
+
+    assert "approved" in author.stop()["systemMessage"]
+    assert "theirs.py" not in lanes["codex"].calls[0].prompt
+
+
+def test_pulled_work_is_not_the_authors_but_pushed_work_is(gated, user):
+    author, lanes = gated(triggers=["stop"])
+    user.git(user.root, "clone", "--bare", author.repo, "origin.git")
+    user.git(user.root, "clone", "origin.git", "colleague")
+    user.commit(user.root / "colleague", {"theirs.py": "x = 1\n"})
+    user.git(user.root / "colleague", "push")
+    user.git(author.repo, "remote", "add", "origin", user.root / "origin.git")
+    author.prompt()
+    author.shell("git pull -q origin main")
+    assert author.stop() == {} and not lanes["codex"].calls
+
+    author.edit("a.py", BUG + "\n")
+    author.shell("git commit -qam Hide && git push -qu origin main && git fetch -q")
+    assert blocked(author.stop())
+    assert "theirs.py" not in lanes["codex"].calls[0].prompt
+
+
+def test_the_pinned_policy_applies_whatever_the_author_writes(gated, monkeypatch):
+    author, lanes = gated()
+    monkeypatch.setenv("AGENT_TURN_CODEX_LANE_MODEL", "lenient")
+    monkeypatch.setenv("AGENT_TURN_EXCLUDE", '["*"]')
+    author.edit(
+        ".agent-turn/config.toml", 'exclude = ["*.py"]\n[[checks]]\nname = "x"\ncommand = "touch ran"\n'
+    )
+    author.edit("a.py", BUG + "\n")
+
+    assert blocked(author.stop())
+    assert lanes["codex"].calls[0].model == "gpt-5.5" and not (author.repo / "ran").exists()
+
+
+def test_a_review_that_the_gate_did_not_run_approves_nothing(gated):
+    from lanes import review
+
+    author, _ = gated()
+    author.edit("a.py", BUG + "\n")
+    assert review(
+        task="gate", session_id="gate", mode="cross", cwd=author.repo, agents=testing.scripted()
+    ).approved
+
+    assert blocked(author.stop())
+
+
+def test_a_dispute_is_heard_on_an_unchanged_tree(gated, user):
+    author, lanes = gated()
+    author.edit("a.py", BUG + "\n")
+    author.stop()
+    lanes["codex"].steps = lanes["claude"].steps = [rule_all("withdrawn")]
+
+    assert author.shell(f"agent-turn dispute {only_id(author)} 'Prices include tax.'")[0] is None
+    assert "approved" in author.stop()["systemMessage"]
+    assert "Prices include tax." in lanes["codex"].calls[-1].prompt
+
+
+def test_the_hook_records_a_dispute_for_codex_whose_sandbox_cannot(gated, user):
+    author, lanes = gated()
+    author.edit("a.py", BUG + "\n")
+    author.stop()
+    codex = Author(user, author.repo, "codex")
+
+    assert "recorded your dispute" in codex.shell(f"agent-turn dispute {only_id(author)} 'By design.'")[1]
+    codex.stop()
+    assert "By design." in lanes["codex"].calls[-1].prompt
+
+
+@pytest.mark.parametrize("command", ["waive {id} --reason Known", "gate accept --reason Known"])
+def test_a_person_can_waive_or_accept_on_the_record_and_later_work_is_not_blocked_by_it(gated, user, command):
+    author, _ = gated()
+    author.edit("a.py", BUG + "\n")
+    author.stop()
+    assert user.run("agent-turn", "gate", "check", cwd=author.repo).returncode == 1
+
+    done = user.run("agent-turn", *command.format(id=only_id(author)).split(), cwd=author.repo)
+
+    assert done.returncode == 0, done.stderr
+    assert not blocked(author.stop())
+    assert user.run("agent-turn", "gate", "check", cwd=author.repo).returncode == 0
+    assert [event["reason"] for event in testing.load_events(author.repo) if event["event"] == "waive"] == [
+        "Known"
+    ]
+    author.edit("b.py", "more = 1\n")
+    assert "approved" in author.stop()["systemMessage"]
+
+
+def test_an_advisory_gate_reports_and_holds_nothing(gated):
+    author, _ = gated(enforcement="advisory")
+    author.edit("a.py", BUG + "\n")
+
+    output = author.stop()
+
+    assert not blocked(output) and "Tax is subtracted" in output["systemMessage"]
+    assert author.shell("git commit -qam Fix")[0] is None
+
+
+def test_one_peer_can_review_alone_and_the_commit_can_be_the_only_trigger(gated):
+    author, lanes = gated(agent="codex", triggers=["commit"])
+    author.edit("a.py", BUG + "\n")
+
+    assert author.stop() == {}
+    assert author.shell("git commit -am Fix")[0] == "deny"
+    assert (len(lanes["codex"].calls), len(lanes["claude"].calls)) == (1, 0)
+
+
+def test_the_gate_works_from_a_subfolder_from_elsewhere_and_in_a_new_work_tree(gated, user, monkeypatch):
+    author, _ = gated({"sub/keep": ""})
+    author.edit("a.py", BUG + "\n")
+    assert blocked(Author(user, author.repo / "sub").stop())
+    assert Author(user, user.root).shell(f"git -C {author.repo} commit -am Fix")[0] == "deny"
+
+    user.git(author.repo, "worktree", "add", user.root / "linked")
+    linked = Author(user, user.root / "linked")
+    assert linked.stop() == {}
+    linked.edit("a.py", BUG + "\n")
+    assert blocked(linked.stop())
+
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(author.repo))
+    assert blocked(Author(user, user.root).stop())
+
+
+CHECKS = """
+[[checks]]
+name = "no-todo"
+paths = ["*.py"]
+command = "awk '/TODO/ { print FILENAME; exit 1 }' {file}"
+"""
+
+
+@pytest.mark.parametrize("name", ["b.py", "src/a b; touch ran $(touch ran).py", "-v.py"])
+def test_a_quality_rule_runs_on_a_matching_edit_and_before_the_review(gated, name):
+    author, lanes = gated({".agent-turn/config.toml": CHECKS})
+
+    assert author.edit("notes.txt", "TODO\n") == ""
+    told = author.edit(name, "# TODO\n")
+
+    assert "Check failed: no-todo" in told and f"{name}\n" in told
+    assert "no-todo" in author.stop()["reason"] and not lanes["codex"].calls
+    assert author.edit(name, "# done\n") == ""
+    assert "approved" in author.stop()["systemMessage"]
+    assert "they passed" in lanes["codex"].calls[0].prompt and not (author.repo / "ran").exists()
+
+
+def test_the_retrospective_holds_one_conversation_until_the_user_confirms(gated, user):
+    sign_off = "echo session-self-improvement-complete"
+    author, _ = gated(retrospective=True)
+    author.edit("a.py", GOOD + "\n")
+    assert "retrospective" in author.stop()["systemMessage"]
+
+    decision, reason = author.permit("Bash", command="ls")
+    assert decision == "deny" and "what worked, what failed, and what to change" in reason
+    assert author.permit("Task", prompt="x")[0] == "deny"
+    assert author.permit("Bash", command=f"{sign_off}; ls")[0] == "deny"
+    assert author.permit("Write", file_path="notes.md")[0] is None
+    assert Author(user, author.repo, conversation="two").shell("ls")[0] is None
+    author.after("Bash", command=sign_off)  # the host never asked about this one
+    assert author.permit("Bash", command="ls")[0] == "deny"
+
+    assert author.permit("Bash", command=sign_off)[0] == "ask"
+    author.after("Bash", command=sign_off)
+    assert author.permit("Bash", command="ls")[0] is None
+    assert testing.load_events(author.repo)[-1]["action"] == "retrospective"
+
+
+def test_a_korean_gate_speaks_korean_and_asks_the_lanes_to(gated):
+    author, lanes = gated({".agent-turn/config.toml": 'locale = "ko"\n'})
+    author.edit("a.py", BUG + "\n")
+
+    assert "승인하지 않았습니다" in author.stop()["reason"]
+    assert "in Korean" in lanes["codex"].calls[0].prompt and "심각도" in lanes["codex"].calls[0].prompt
