@@ -1,0 +1,186 @@
+"""Replies, quotes and the reducer."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lanes.change.diff import Change, FileDiff
+from lanes.findings.fold import likeness
+from lanes.findings.ledger import Ledger
+from lanes.findings.locate import Locator
+from lanes.findings.reply import read_reply
+from lanes.findings.verdict import lane_verdict, ranked, stricter, verdict_of
+from lanes.result import Finding
+from lanes.testing import finding, reply, ruling
+from lanes.text import mask
+
+TREE = {
+    "a.py": "def f(x):\r\n\r\n    y = x + 1\r\n    return y\r\n" + "pass\n" * 10 + "return y\n",
+    "b.py": "other = 2\n",
+}
+ORDER = ["approved", "needs-attention", "blocked", "error"]
+FOLLOWS = {"info": "approved", "warning": "needs-attention", "blocker": "blocked"}
+
+
+def locator():
+    diff = FileDiff(
+        "a.py", "a.py", "100644", "100644", "1", "2", "@@ -7 +3 @@\n-7 check(x)\n+3     y = x + 1\n"
+    )
+    return Locator(Change("base", "tree", {"a.py": diff}), "Ship it on Friday.", TREE.get)
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "quote", "expected"),
+    [
+        ("a.py", 3, "y = x + 1", ("a.py", 3, "verified")),
+        ("./a.py", 3, "+3     y = x  +  1\n 4     return y", ("a.py", 3, "verified")),
+        ("a.py", 9, "def f(x):\n  y = x + 1", ("a.py", 1, "moved")),
+        ("a.py", 13, "return y", ("a.py", 15, "moved")),
+        ("a.py", 7, "check(x)", ("a.py", 7, "verified")),
+        ("b.py", 1, "other = 2", ("b.py", 1, "verified")),
+        ("typo.py", 1, "y = x + 1", ("a.py", 3, "moved")),
+        (None, None, "on Friday", (None, None, "verified")),
+        ("b.py", 1, "y = x + 1", ("b.py", 1, "unverified")),
+        ("a.py", 3, "invented", ("a.py", 3, "unverified")),
+        ("a.py", -4, " ", ("a.py", None, "unverified")),
+    ],
+)
+def test_a_quote_is_looked_for_in_the_tree_the_removed_lines_and_the_task(file, line, quote, expected):
+    place = locator().locate({"file": file, "line_start": line, "quote": quote})
+
+    assert (place.file, place.line_start, place.location) == expected
+
+
+@given(st.lists(st.sampled_from(ORDER)))
+def test_the_strictest_verdict_wins_and_none_is_an_error(verdicts):
+    assert stricter(verdicts) == next((one for one in reversed(ORDER) if one in verdicts), "error")
+
+
+RAISED = st.builds(
+    finding,
+    st.sampled_from(["Leak", "Crash"]),
+    st.sampled_from(["a.py", None]),
+    st.sampled_from([3, 15, None]),
+    severity=st.sampled_from(list(FOLLOWS)),
+    quote=st.sampled_from([None, "return y", "invented"]),
+    body=st.sampled_from(["One.", "Two."]),
+)
+STANCES = st.sampled_from(["confirm", "refute", "unsure", "fixed", "withdrawn"])
+
+
+@given(st.data())
+def test_no_reply_approves_over_a_finding_that_its_owners_have_not_retired(data):
+    findings, holders = {}, {}
+    for number in range(1, 6):
+        ledger = Ledger(findings, number, locator())
+        ledger.carry_over(["codex", "claude"], lambda path: None, new_base=False)
+        for lane in ("codex", "claude"):
+            listed = [one.id for one in ledger.open()]
+            rulings = [
+                ruling(name, stance, quote="return y")
+                for name in listed
+                for stance in data.draw(st.lists(STANCES, max_size=2))
+            ]
+            answer = reply(
+                data.draw(st.sampled_from(ORDER[:3])),
+                data.draw(st.lists(RAISED, max_size=3)),
+                rulings=rulings,
+            )
+            before = {name: findings[name].severity for name in listed}
+
+            ledger.apply(lane, read_reply(json.dumps(answer)), listed, lambda place: False)
+
+            for name in listed:
+                stances = {one["stance"] for one in rulings if one["id"] == name}
+                if stances and stances <= {"fixed", "withdrawn"}:
+                    holders[name].discard(lane)
+                if holders[name]:
+                    assert findings[name].state == "open" and holders[name] <= set(findings[name].owners)
+                    assert ORDER.index(FOLLOWS[findings[name].severity]) >= ORDER.index(FOLLOWS[before[name]])
+            least = stricter([answer["verdict"], *(FOLLOWS[one["severity"]] for one in answer["findings"])])
+            assert ORDER.index(lane_verdict(findings.values(), lane)) >= ORDER.index(least)
+            assert {(one["title"], one["body"]) for one in answer["findings"]} <= {
+                (f.title, f.body) for f in ledger.open()
+            }
+            holders = {one.id: set(one.owners) for one in ledger.open()}
+        assert verdict_of(ranked(findings.values())) == stricter(
+            lane_verdict(findings.values(), n) for n in ("codex", "claude")
+        )
+
+
+def test_a_ruling_on_a_finding_that_was_not_listed_has_no_effect():
+    ledger = Ledger({}, 1, locator())
+    ledger.apply("codex", reply("blocked", [finding("Leak")]), [], lambda place: False)
+    [raised] = ledger.open()
+
+    ledger.apply(
+        "codex",
+        reply(rulings=[ruling(raised.id, "fixed"), ruling("F-000000", "confirm")]),
+        [],
+        lambda place: False,
+    )
+
+    assert ledger.open() == [raised]
+
+
+def make(
+    name, severity="warning", lane="codex", file="a.py", line=10, text="The cache key ignores the tenant"
+):
+    return Finding(name, severity, "bug", text, "", "", [lane], 1, file, line, line)
+
+
+@pytest.mark.parametrize(
+    ("other", "folds"),
+    [
+        ({"text": "Tenant is missing from the cache's key", "line": 15}, True),
+        ({"line": 16}, False),
+        ({"line": 4}, False),
+        ({"line": None}, False),
+        ({"file": "b.py"}, False),
+        ({"text": "The handle is never closed"}, False),
+    ],
+)
+def test_findings_fold_only_with_the_same_file_nearby_lines_and_like_text(other, folds):
+    assert bool(likeness(make("one"), make("two", **other))) is folds
+
+
+def test_findings_rank_by_severity_then_agreement_and_twins_stay_together():
+    findings = [
+        make("nit", "info", line=1, text="Typo"),
+        make("alone", line=2, text="Slow loop"),
+        make("twin", "info", "claude"),
+        make("agreed"),
+        make("same lane", "info", line=11, text="The cache key ignores locale"),
+        make("grave", "blocker", line=90),
+    ]
+
+    shown = [(one.id, one.standing) for one in ranked(findings)]
+
+    assert [name for name, _ in shown] == ["grave", "agreed", "twin", "alone", "nit", "same lane"]
+    assert [name for name, standing in shown if standing == "confirmed"] == ["agreed", "twin"]
+
+
+SECRETS = [
+    "sk-ant-" + "api03-Ab1" * 4,
+    "ghp_" + "A1b2" * 9,
+    "AKIA" + "ABCD1234" * 2,
+    "xoxb-" + "123456-" * 3 + "x",
+    "eyJ" + "hbGciOiJ9." * 2 + "c2lnbmF0dXJl",
+    "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2,
+]
+
+
+@given(st.sampled_from(SECRETS), st.sampled_from(['key = "{}"', "+12 {}", "`{}`.", "TOKEN={}\n", "x_{}"]))
+def test_a_token_is_masked_wherever_it_stands(secret, line):
+    assert mask(line.format(secret)) == line.format("[masked]")
+
+
+def test_the_home_folder_and_labelled_secrets_are_masked_and_ordinary_code_is_not(user):
+    assert (
+        mask(f"{user.home}/src https://me:hunter2@host password: 'c0rrect-horse-b'")
+        == "~/src https://me:[masked]@host password: '[masked]'"
+    )
+    ordinary = f"task-scheduler-for-the-whole-team {'ab12' * 16} token = read_token(path) {user.home}2"
+    assert mask(ordinary) == ordinary

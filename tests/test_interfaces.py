@@ -1,0 +1,206 @@
+"""The command, `review()`, `lanes.testing` and the installed package, as a user meets them."""
+
+import asyncio
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lanes import NothingToReview, UsageError, review, testing
+from lanes.testing import finding, reply, scripted
+from tests.rig import PROJECT, REPORTS, write
+
+WARNING = reply("needs-attention", [finding("Unclosed file", "a.py", 1, severity="warning", quote="x = 2")])
+
+
+@pytest.fixture
+def repo(user):
+    return user.repo({"a.py": "x = 1\n"}, {"a.py": "x = 2\n"})
+
+
+def test_the_exit_status_follows_the_verdict_and_progress_stays_on_stderr(rig, repo):
+    rig.answer("codex", WARNING)
+    done = rig.run("agent-turn", cwd=repo)
+
+    assert done.returncode == 1 and "a.py:1" in done.stdout and "x = 2" in done.stdout
+    assert "codex: reviewing (gpt-5.5 / high)" in done.stderr and "\x1b" not in done.stdout + done.stderr
+    assert rig.run("agent-turn", "--fail-on", "blocked", cwd=repo).returncode == 0
+    assert rig.review(repo, "--fresh", env={"AGENT_TURN_CLAUDE_PATH": "absent"})[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--role", "nobody"], "Choose one of"),
+        (["--claude-effort", "hard"], "Use low, medium"),
+        (["--base", "nowhere"], "names no commit"),
+        (["--staged"], "Nothing to review"),
+        (["--task-file", "absent.md"], "cannot be read"),
+        (["--task", "x" * 100_001], "longer than"),
+        (["--max-size", "big"], "max_size"),
+        (["a.py"], "after `--`"),
+        (["--role", "planner", "matrix"], "after `matrix`"),
+        (["waive", "F-123456", "--reason", "x"], "No open finding"),
+        (["fix", "--staged"], "working tree"),
+    ],
+)
+def test_bad_usage_exits_2_with_its_cause_and_no_traceback(user, repo, words, cause):
+    done = user.run("agent-turn", *words, cwd=repo)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_an_empty_change_is_never_an_approval(user):
+    clean = user.repo({"a.py": "x\n"})
+
+    with pytest.raises(NothingToReview):
+        review(cwd=clean)
+    done = user.run("agent-turn", "--allow-empty", "--format", "json", cwd=clean)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "empty")
+    testing.assert_valid(json.loads(done.stdout), "result")
+
+
+def test_a_plan_needs_no_diff_and_its_file_keeps_its_session_as_it_is_revised(user):
+    clean, agents = user.repo({"a.py": "x\n"}), scripted()
+    for number, text in enumerate(["\ufeffDrop the table.\r\n", "Back up, then drop the table."], 1):
+        write(user.root, {"plan.md": text})
+        result = review("planner", task_file=user.root / "plan.md", cwd=clean, agents=agents)
+        assert (
+            result.round == number
+            and f"\n{text.strip()[1:] if number == 1 else text}\nTASK" in agents["claude"].calls[-1].prompt
+        )
+
+
+def test_any_task_or_session_stays_one_folder_name(repo):
+    result = review(task="../../x: <b>", session_id="/etc/..", cwd=repo, agents=scripted())
+
+    assert result.task.startswith("x-b-") and result.session.startswith("etc-")
+    assert (repo / REPORTS / "artifacts" / result.task / result.session / "result.json").is_file()
+
+
+def test_a_dry_run_shows_the_prompts_that_would_be_sent_and_calls_nothing(rig, repo):
+    plan = json.loads(
+        rig.run("agent-turn", "--dry-run", "--format", "json", "--check", "touch ran", cwd=repo).stdout
+    )
+    assert not rig.calls("codex") and not (repo / "reports").exists() and not (repo / "ran").exists()
+    assert plan["checks"] == ["touch ran"] and "Prior lane verdict" in plan["lanes"][1]["prompts"][0]
+
+    shown = rig.run("agent-turn", "--dry-run", "--", "a.py", cwd=repo).stdout
+    rig.review(repo, "--", "a.py")
+    assert rig.prompts("codex")[0] in shown
+    assert "saved reply, no call" in rig.run("agent-turn", "--dry-run", "--", "a.py", cwd=repo).stdout
+
+
+def test_the_demo_needs_no_account_says_that_it_is_scripted_and_leaves_nothing(user):
+    done = user.run("agent-turn", "demo", env={"TMPDIR": str(user.home)})
+
+    assert done.returncode == 0 and "BLOCKED" in done.stdout and "scripted" in done.stdout
+    assert [path.name for path in user.home.rglob("*") if path.is_file()] == [".gitconfig"]
+
+
+def test_review_prints_nothing_and_works_in_threads_and_in_an_event_loop(repo, capfd):
+    async def inside_a_loop():
+        return review(cwd=repo, agents=agents)
+
+    agents = scripted(codex=WARNING)
+    with ThreadPoolExecutor() as pool:
+        results = [
+            *pool.map(lambda _: review(cwd=repo, agents=agents), range(4)),
+            asyncio.run(inside_a_loop()),
+        ]
+
+    assert sorted(result.round for result in results) == [1, 2, 3, 4, 5] and len(agents["codex"].calls) == 1
+    assert {result.verdict for result in results} == {"needs-attention"} and capfd.readouterr() == ("", "")
+    with pytest.raises(UsageError, match="no option 'bse'"):
+        review(bse="main")
+
+
+def test_secrets_and_the_home_folder_reach_no_record(user):
+    token = "ghp_" + "A1b2" * 9
+    repo = user.repo({}, {"a.py": f'key = "{token}"\n'})
+    leak = finding(f"Leaks {token}", "a.py", 1, quote=token, body=f"See {user.home}/notes.")
+
+    result = review(task=f"Use {token}", cwd=repo, agents=scripted(codex=reply("blocked", [leak])))
+
+    testing.assert_finding(result, "See ~/notes.", location="verified")
+    stored = "".join(
+        f"{path.name} {path.read_text() if path.is_file() else ''}" for path in (repo / REPORTS).rglob("*")
+    )
+    assert "[masked]" in stored and token.lower()[4:] not in stored.lower() and str(user.home) not in stored
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda result, repo: testing.assert_verdict(result, "approved"),
+        lambda result, repo: testing.assert_verdict(result, "blocked", lane="claude"),
+        lambda result, repo: testing.assert_finding(result, "Unclosed", severity="blocker"),
+        lambda result, repo: testing.assert_no_findings(result, file="a.py"),
+        lambda result, repo: testing.assert_challenged(result, repo),
+    ],
+)
+def test_a_failed_assertion_shows_the_findings(repo, check):
+    result = review(cwd=repo, mode="cross", agents=scripted(codex=WARNING))
+
+    with pytest.raises(AssertionError, match=r"open warning bug a\.py:1 Unclosed file"):
+        check(result, repo)
+
+
+def test_an_invalid_record_fails_its_assertion(repo):
+    result = review(cwd=repo, agents=scripted())
+    write(repo, {result.lanes[0].artifact: '{"verdict": "fine"}'})
+
+    with pytest.raises(AssertionError, match="Not a valid artifact"):
+        testing.assert_records_valid(repo)
+
+
+def test_the_pytest_plugin_imports_nothing_until_its_fixture_is_used(user):
+    source = """
+import sys
+def test_light(): assert {n for n in sys.modules if n.startswith("lanes")} == {"lanes", "lanes.pytest_plugin"}
+def test_fixture(agent_turn): assert agent_turn.reply()["verdict"] == "approved"
+"""
+    write(user.root, {"test_theirs.py": source})
+
+    assert "2 passed" in user.run(sys.executable, "-m", "pytest", "test_theirs.py").stdout
+
+
+def test_help_imports_no_library_but_click(user):
+    done = user.run(sys.executable, "-X", "importtime", "-m", "lanes", "--help")
+
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported and not imported & {"pydantic", "rich", "orjson", "jinja2", "jsonschema"}
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_elsewhere_it_reviews_a_repository_with_packages_of_the_same_names(rig, source):
+    def pip(*words):
+        done = rig.run(sys.executable, "-m", "pip", *words, "--no-deps", "--no-index", "--no-build-isolation")
+        assert done.returncode == 0, done.stderr
+
+    names = ["pyproject.toml", "README.md", ".gitignore", "lanes", "roles", "prompts", "schemas"]
+    copy, target = rig.repo({}), rig.root / "site"
+    rig.run("cp", "-r", *names, copy, cwd=PROJECT)
+    rig.commit(copy)
+    if source == "wheel":
+        pip("wheel", copy, "--wheel-dir", rig.root)
+    pip("install", "--target", target, next(rig.root.glob("*.whl"), f"git+{copy.as_uri()}"))
+    theirs = {
+        f"{name}/__init__.py": "raise SystemExit('theirs')\n" for name in ("schemas", "prompts", "roles")
+    }
+    repo = rig.repo({**theirs, "prompts/review.md": "Theirs."}, {"a.py": "x = 2\n"})
+    rig.answer("codex", WARNING)
+
+    env = {"PYTHONPATH": str(target)}
+    done = rig.run(target / "bin/agent-turn", cwd=repo, env=env)
+
+    assert (
+        done.returncode == 1 and "Unclosed file" in done.stdout and "Theirs." not in rig.prompts("codex")[0]
+    )
+    assert {path.name for path in target.iterdir() if path.suffix != ".dist-info"} == {"bin", "lanes"}
+    data = rig.run(
+        sys.executable, "-c", "from lanes.files import DATA; print(DATA)", cwd=repo, env=env
+    ).stdout
+    assert data.strip() == str(target / "lanes/data")

@@ -1,0 +1,366 @@
+"""Rounds and modes, with scripted lanes: which calls are made, and what becomes of each finding."""
+
+import json
+import threading
+
+import pytest
+
+from lanes import UsageError, review, testing
+from lanes.runner import briefing
+from lanes.testing import (
+    assert_finding,
+    assert_verdict,
+    failure,
+    finding,
+    listed_ids,
+    reply,
+    ruling,
+    scripted,
+)
+from tests.rig import REPORTS, rule_all, write
+
+LINES = "".join(f"line_{n} = {n}\n" for n in range(1, 41))
+BUG = finding("Wrong constant", "a.py", 5, quote="line_5 = 5", body="The constant five overflows the buffer.")
+BLOCKED = reply("blocked", [BUG])
+
+
+@pytest.fixture
+def repo(user):
+    return user.repo({"old.py": "unchanged = 1\n"}, {"a.py": LINES})
+
+
+@pytest.fixture
+def run(repo):
+    def run(claude=None, codex=None, edits=None, **options):
+        write(repo, edits or {})
+        agents = scripted(claude, codex)
+        result = review(cwd=repo, agents=agents, **options)
+        run.prompts = {name: [call.prompt for call in agent.calls] for name, agent in agents.items()}
+        run.calls = (len(agents["codex"].calls), len(agents["claude"].calls))
+        return result
+
+    return run
+
+
+def edited(number, text="changed = 0"):
+    return {"a.py": LINES.replace(f"line_{number} = {number}\n", text + "\n")}
+
+
+def test_the_same_tree_again_costs_no_call_and_keeps_the_earlier_round(run, repo):
+    first = run(codex=BLOCKED)
+    second = run()
+
+    assert (run.calls, second.round, second.verdict) == ((0, 0), 2, "blocked")
+    assert [lane.reused for lane in second.lanes] == [True, True] and second.lanes[0].usage.calls == 0
+    assert second.findings[0].id == first.findings[0].id
+    assert (
+        json.loads((repo / REPORTS / "artifacts/main/reviewer/rounds/1/result.json").read_text())["round"]
+        == 1
+    )
+    testing.assert_challenged(second, repo)
+    testing.assert_records_valid(repo)
+
+
+def test_an_identical_request_costs_no_call_in_another_session_or_after_a_detour(run):
+    run(codex=BLOCKED)
+    assert (run(session_id="other").verdict, run.calls) == ("blocked", (0, 0))
+    assert run(codex=rule_all("fixed"), edits=edited(5)).approved
+    assert (run(edits={"a.py": LINES}).verdict, run.calls) == ("blocked", (0, 0))
+
+
+def test_an_old_approval_does_not_drop_a_finding_that_it_never_saw(run):
+    run()
+    run(codex=reply("blocked", [finding("Seen later", "a.py", 1)]), edits=edited(30))
+
+    assert (run(edits={"a.py": LINES}).verdict, run.calls) == ("blocked", (1, 1))
+
+
+def test_the_next_round_gets_the_open_findings_and_only_the_difference(run):
+    name = run(codex=BLOCKED).findings[0].id
+    result = run(codex=rule_all("fixed"), edits=edited(5))
+
+    for [prompt] in run.prompts.values():
+        assert listed_ids(prompt) == [name] and "+5 changed = 0" in prompt and "line_30" not in prompt
+    assert_verdict(result, "approved")
+    assert_finding(result, id=name, state="fixed")
+
+
+def test_silence_keeps_a_finding_open_and_its_lines_follow_the_code(run):
+    name = run(codex=BLOCKED).findings[0].id
+    result = run(edits={"a.py": "# new\n# lines\n" + LINES})
+
+    assert_verdict(result, "blocked", lane="codex")
+    assert_finding(result, id=name, state="open", line_start=7, round=1)
+
+
+def test_only_its_owners_retire_a_finding_and_all_of_them_must(run):
+    run(codex=BLOCKED, claude=rule_all("withdrawn"))
+    assert run(codex=rule_all("confirm"), claude=rule_all("confirm"), edits=edited(30)).verdict == "blocked"
+
+    result = run(codex=rule_all("fixed"), edits=edited(5))
+    assert [lane.verdict for lane in result.lanes] == ["approved", "blocked"]
+    assert run(claude=rule_all("fixed"), edits=edited(5, "better = 0")).approved
+
+
+@pytest.mark.parametrize("mode", ["sequential", "cross"])
+def test_the_other_lane_can_keep_open_what_its_owner_finds_fixed(run, mode):
+    run(codex=BLOCKED, mode=mode)
+    result = run(codex=rule_all("fixed"), claude=rule_all("confirm"), edits=edited(5), mode=mode)
+
+    assert_finding(result, state="open", owners=["claude"])
+
+
+@pytest.mark.parametrize(
+    ("quote", "stance", "standing"),
+    [("unchanged = 1", "refute", "disputed"), ("invented", "unsure", "unexamined")],
+)
+def test_a_refutation_needs_a_real_quote_and_never_overrules(run, quote, stance, standing):
+    result = run(
+        codex=BLOCKED,
+        claude=lambda call: reply(
+            rulings=[ruling(listed_ids(call.prompt)[0], "refute", file="old.py", quote=quote)]
+        ),
+    )
+
+    assert_verdict(result, "blocked")
+    assert assert_finding(result, standing=standing).rulings[0].stance == stance
+
+
+def test_after_the_second_lane_fails_the_first_is_not_called_again(run):
+    result = run(codex=BLOCKED, claude=failure("quota"))
+    assert (result.verdict, result.lanes[1].error.kind, len(result.findings)) == ("error", "quota", 1)
+
+    assert (run().verdict, run.calls) == ("blocked", (0, 1))
+    assert BUG["body"] in run.prompts["claude"][0].partition("Prior lane verdict")[2]
+
+
+@pytest.mark.parametrize(("late_reply", "calls"), [(reply(), (1, 0)), (BLOCKED, (1, 1))])
+def test_after_the_first_lane_fails_the_second_runs_and_later_challenges_only_findings(
+    run, late_reply, calls
+):
+    assert (run(codex=failure("login")).verdict, run.calls) == ("error", (1, 1))
+    assert (run(codex=late_reply).verdict, run.calls) == (late_reply["verdict"], calls)
+
+
+def test_each_lane_gets_the_difference_from_what_it_last_reviewed(run):
+    run()
+    run(claude=failure("quota"), edits={"b.py": "second = 2\n"})
+    run(edits={"c.py": "third = 3\n"})
+
+    assert ["second = 2" in run.prompts[lane][0] for lane in ("codex", "claude")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "options", [{"fresh": True}, {"codex_effort": "low"}, {"role": "deep-reviewer", "session_id": "reviewer"}]
+)
+def test_a_full_review_drops_no_finding(run, options):
+    run(codex=BLOCKED)
+
+    assert (run(**options).verdict, run.calls) == ("blocked", (1, 1))
+    assert "line_30" in run.prompts["codex"][0] and listed_ids(run.prompts["codex"][0])
+
+
+def test_the_lanes_that_run_inherit_the_findings_of_one_that_does_not(run):
+    run(codex=BLOCKED)
+
+    assert (run(agent="claude").verdict, run.calls) == ("blocked", (0, 1))
+    assert run(agent="claude", claude=rule_all("fixed"), edits=edited(5)).approved
+
+
+@pytest.mark.parametrize(
+    ("fields", "late"),
+    [
+        ({"file": "a.py", "line": 5}, True),
+        ({"file": "a.py", "line": 5, "severity": "blocker"}, False),
+        ({"file": "a.py", "line": 30}, False),
+        ({"file": "a.py", "line": 5, "quote": "invented"}, False),
+        ({"file": "old.py", "line": 1}, False),
+        ({}, False),
+    ],
+)
+def test_only_a_warning_on_lines_already_reviewed_and_unchanged_is_late(run, fields, late):
+    run()
+    result = run(
+        codex=reply("needs-attention", [finding("Hm", **{"severity": "warning", **fields})]), edits=edited(30)
+    )
+
+    assert (result.approved, [one.late for one in result.findings]) == (late, [late])
+
+
+def test_a_rejection_without_a_finding_gets_one_and_an_approval_beside_a_blocker_is_blocked(run):
+    result = run(
+        codex=reply("approved", [BUG]), claude=reply("needs-attention", summary="The design worries me.")
+    )
+
+    assert [lane.verdict for lane in result.lanes] == ["blocked", "needs-attention"]
+    assert_finding(result, "design worries me", severity="warning", raised_by="claude")
+
+
+def test_a_dispute_is_put_before_the_lanes_once(run, repo, user):
+    name = run(codex=BLOCKED).findings[0].id
+    assert user.run("agent-turn", "dispute", name.upper(), "The buffer grows.", cwd=repo).returncode == 0
+
+    result = run(codex=rule_all("withdrawn"))
+
+    assert (
+        result.approved
+        and "The buffer grows." in run.prompts["codex"][0]
+        and "line_5 = 5" in run.prompts["codex"][0]
+    )
+    assert (run().approved, run.calls) == (True, (0, 0))
+    assert user.run("agent-turn", "dispute", name, "Again.", cwd=repo).returncode == 2
+
+
+def waive(user, repo, result):
+    done = user.run("agent-turn", "waive", result.findings[0].id, "--reason", "Known.", cwd=repo)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_waiver_costs_no_call_and_holds_while_its_code_stands(run, repo, user):
+    waive(user, repo, run(codex=BLOCKED))
+    assert (run().approved, run.calls) == (True, (0, 0))
+
+    reworded = {**BUG, "title": "Constant overflows buffer"}
+    assert_finding(result := run(codex=reply("blocked", [reworded]), edits=edited(30)), state="waived")
+    assert result.approved and len(result.findings) == 1
+    assert run(edits=edited(5)).verdict == "blocked"
+
+
+def test_a_waiver_holds_against_neither_a_higher_severity_nor_another_defect(run, repo, user):
+    waive(user, repo, run(codex=reply("needs-attention", [{**BUG, "severity": "warning"}])))
+    other = finding("Secret is logged", "a.py", 5, quote="line_5 = 5")
+
+    result = run(codex=reply("blocked", [BUG, other]), edits=edited(30))
+
+    assert [one.state for one in result.findings] == ["open", "open"]
+
+
+@pytest.mark.parametrize(("file", "survives"), [("a.py", True), (None, False)])
+def test_without_a_verified_quote_a_waiver_holds_for_the_file_or_else_the_tree(
+    run, repo, user, file, survives
+):
+    waive(user, repo, run(codex=reply("blocked", [finding("Vague", file)])))
+
+    assert run(edits={"b.py": "x\n"}).approved is survives
+    assert not run(edits=edited(30)).approved
+
+
+def test_cross_reviews_blind_and_at_once_and_a_clean_change_takes_two_calls(run):
+    both = threading.Barrier(2, timeout=30)
+
+    def meet(call):
+        both.wait()
+        return reply()
+
+    assert (run(meet, meet, mode="cross").approved, run.calls) == (True, (1, 1))
+    assert not any("Rulings" in prompts[0] for prompts in run.prompts.values())
+
+
+def test_in_cross_each_lane_rules_on_what_only_the_other_raised_without_its_name(run):
+    twin = {
+        **BUG,
+        "severity": "warning",
+        "title": "Buffer overflow",
+        "body": "Five overflows the buffer.",
+        "line_start": 6,
+    }
+    own = finding("Unclosed handle", "a.py", 20, severity="warning")
+    codex = reply("blocked", [BUG, own, finding("Nit", severity="info")], summary="Codex's summary")
+
+    result = run(
+        [reply("needs-attention", [twin]), rule_all("confirm", "needs-attention")], codex, mode="cross"
+    )
+
+    assert run.calls == (1, 2)
+    second = run.prompts["claude"][1]
+    assert listed_ids(second) == [assert_finding(result, "Unclosed", standing="confirmed").id]
+    assert "codex" not in second.lower() and '"verdict"' not in second
+    lead, follower = result.findings[:2]
+    assert (lead.severity, lead.folded_with, lead.raised_by) == ("blocker", follower.id, ["codex", "claude"])
+    assert (run(mode="cross").verdict, run.calls) == ("blocked", (0, 0))
+    later = run(codex=rule_all("fixed"), mode="cross", edits=edited(30))
+    assert_finding(later, id=follower.id, state="open")
+
+
+def test_self_is_one_provider_twice_with_a_contrarian_second_pass(run, repo):
+    result = run(claude=[BLOCKED, reply()], mode="self", agent="claude")
+
+    assert run.calls == (0, 2) and "Argue the opposite" in run.prompts["claude"][1]
+    assert result.lanes[1].artifact.endswith("/claude-challenge.json")
+    testing.assert_challenged(result, repo)
+
+
+def test_one_agent_cannot_cross(run):
+    with pytest.raises(UsageError, match="needs both agents"):
+        run(mode="cross", agent="codex")
+
+
+@pytest.fixture
+def three_parts(repo, monkeypatch):
+    monkeypatch.setattr(briefing, "REQUEST_SIZE", 1000)
+    monkeypatch.setattr(briefing, "SMALLEST_ROOM", 1000)
+    write(repo, {"b.py": LINES.replace("line", "bbbb"), "c.py": LINES.replace("line", "cccc")})
+
+
+def test_parts_are_pipelined_and_each_is_challenged_with_its_own_findings(run, three_parts):
+    challenged = threading.Event()
+
+    def last(call):
+        assert challenged.wait(30)
+        return reply()
+
+    run(lambda call: challenged.set() or reply(), [BLOCKED, reply(), last])
+
+    assert [BUG["body"] in prompt for prompt in run.prompts["claude"]] == [True, False, False]
+    assert all(
+        f"{name} (added)" in prompt for prompt in run.prompts["codex"] for name in ("a.py", "b.py", "c.py")
+    )
+
+
+def test_a_failed_part_is_an_error_and_only_it_is_repeated(run, three_parts):
+    assert (run(codex=[reply(), failure("timeout"), reply()]).verdict, run.calls) == ("error", (3, 3))
+
+    assert (run().verdict, run.calls) == ("approved", (1, 0))
+    assert "bbbb_1" in run.prompts["codex"][0] and "cccc_1" not in run.prompts["codex"][0]
+
+
+def test_a_quota_error_ends_a_lanes_parts(run, three_parts):
+    assert (run(codex=failure("quota")).verdict, run.calls) == ("error", (1, 3))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [("echo 2 failed; exit 1", "2 failed"), ("sleep 60", "did not finish")]
+)
+def test_a_failed_check_blocks_at_no_call_and_is_forgotten_once_it_passes(run, repo, command, cause):
+    result = run(check=command, check_timeout=0.5)
+
+    assert (result.verdict, run.calls) == ("blocked", (0, 0))
+    assert_finding(result, cause)
+    testing.assert_records_valid(repo)
+    assert run(check="test -f a.py").findings == [] and "test -f a.py" in run.prompts["codex"][0]
+
+
+def test_a_pass_on_another_tree_is_no_fact(run, repo, user):
+    user.git(repo, "add", "a.py")
+    for options in ({"staged": True, "check": "true", "edits": edited(5)}, {"check": "echo more >> a.py"}):
+        result = run(**options)
+        assert "they passed" not in run.prompts["codex"][0]
+        assert any("not on the tree under review" in notice for notice in result.notices)
+
+
+def test_a_session_in_progress_never_reads_as_approved(run, repo):
+    seen = []
+
+    def look(call):
+        registry = json.loads((repo / REPORTS / "session_registry.json").read_text())
+        seen.append(
+            (
+                registry["sessions"]["main/reviewer"]["status"],
+                list(repo.glob(f"{REPORTS}/artifacts/*/*/*.json")),
+            )
+        )
+        return reply()
+
+    assert run().approved
+    run(codex=look, edits=edited(5))
+    assert seen == [("running", [])]
