@@ -1,16 +1,19 @@
 """The difference between two trees, file by file, with line numbers."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from lanes.change.freeze import Frozen
-from lanes.change.git import GitError, Repo, name_of
-from lanes.change.rules import SAMPLE, Rules, is_binary
+from lanes.change.git import GitError, MissingBlob, Repo, name_of
+from lanes.change.rules import CREDENTIAL, SAMPLE, Rules, is_binary
 from lanes.result import Skipped
 
 ABSENT, SUBMODULE, LINK = "000000", "160000", "120000"
-HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+CONTEXT_LINES = 3
+HUNK = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
 NUMBERED = re.compile(r"^([-+ ])(\d+) ([^\n]*)", re.MULTILINE)
 
 
@@ -75,97 +78,134 @@ def changed_files(repo: Repo, old: str, new: str, renames: bool = False) -> list
 
 
 def compare(repo: Repo, base: str, frozen: Frozen, rules: Rules) -> Change:
-    files = [file for file in _entries(repo, base, frozen.tree, rules) if not rules.is_ours(file.path)]
-    blobs = list({blob for file in files for blob in (file.old_blob, file.blob) if blob})
-    sizes: dict[str | None, int] = {None: 0}
-    binary: set[str] = set()
-    for blob, (length, sample) in zip(blobs, repo.blobs(blobs, SAMPLE), strict=True):
-        sizes[blob] = length
-        if is_binary("", sample):
-            binary.add(blob)
-    for file in files:
-        _classify(file, rules, sizes, binary)
-    reviewable = [file for file in files if not file.skipped and file.old_blob != file.blob]
-    _add_hunks(repo, reviewable, rules, sizes)
-    change = Change(base, frozen.tree, {file.path: file for file in files})
+    try:
+        found = changed_files(repo, base, frozen.tree, renames=True)
+    except GitError:  # looking for renames reads blobs; one that is missing is named below
+        found = changed_files(repo, base, frozen.tree)
+    found = [file for file in found if rules.selects(file.path) or rules.selects(file.old_path)]
+    blobs = _Blobs(repo, found)
+    entries = (entry for file in found for entry in _entries(file, rules, blobs))
+    files = {
+        file.path: file
+        for file in entries
+        if rules.selects(file.path) and not (file.mode == ABSENT and rules.is_ours(file.path))
+    }
     for left in frozen.outside:
         if rules.selects(left.path):
-            change.files.setdefault(
-                left.path, FileDiff(left.path, left.path, ABSENT, left.mode, None, None, "", left)
-            )
-    return change
+            file = files.setdefault(left.path, FileDiff(left.path, left.path, ABSENT, left.mode, None, None))
+            file.skipped = file.skipped or left
+            if left.reason == CREDENTIAL:  # after `git rm --cached`, the removed lines are the secret
+                file.old_blob = None
+    # A deletion is shown even where something that is skipped has taken the file's place.
+    shown = [f for f in files.values() if f.old_blob != f.blob and not blobs.skipped(f, rules)]
+    _add_hunks(repo, shown, rules, blobs.sizes)
+    return Change(base, frozen.tree, files)
 
 
-def _entries(repo: Repo, base: str, tree: str, rules: Rules) -> Iterator[FileDiff]:
-    def shown(path: str) -> bool:
-        return rules.selects(path) and not rules.skips_by_name(path) and not rules.is_ours(path)
+class _Blobs:
+    """What can be told about both sides of some files without reading them whole."""
 
-    for file in changed_files(repo, base, tree, renames=True):
-        halves = [file]
-        if file.path != file.old_path and not (shown(file.path) and shown(file.old_path)):
-            # As a rename, it would bring in unseen content, or take away a file unseen.
-            halves = [
-                FileDiff(file.old_path, file.old_path, file.old_mode, ABSENT, file.old_blob, None),
-                FileDiff(file.path, file.path, ABSENT, file.mode, None, file.blob),
-            ]
-        yield from (half for half in halves if rules.selects(half.path))
+    def __init__(self, repo: Repo, files: list[FileDiff]):
+        self.sizes: dict[str | None, int] = {None: 0}
+        self.with_binary_content: set[str] = set()
+        paths = {blob: file.path for file in files for blob in (file.old_blob, file.blob) if blob}
+        try:
+            for blob, (length, sample) in zip(paths, repo.blobs(paths, SAMPLE), strict=True):
+                self.sizes[blob] = length
+                if is_binary("", sample):
+                    self.with_binary_content.add(blob)
+        except MissingBlob:
+            raise MissingBlob(next(paths[blob] for blob in paths if blob not in self.sizes)) from None
+
+    def is_binary(self, path: str, blob: str | None) -> bool:
+        return blob in self.with_binary_content and is_binary(path, b"\0")
+
+    def skipped(self, file: FileDiff, rules: Rules) -> Skipped | None:
+        mode, blob = (file.old_mode, file.old_blob) if file.mode == ABSENT else (file.mode, file.blob)
+        if mode == SUBMODULE:
+            return Skipped(file.path, "submodule", None, mode)
+        reason = rules.skips_by_name(file.path) or ("binary" if self.is_binary(file.path, blob) else None)
+        return Skipped(file.path, reason, self.sizes[blob], mode) if reason else None
 
 
-def _classify(file: FileDiff, rules: Rules, sizes: dict[str | None, int], binary: set[str]) -> None:
-    def opaque(path: str, blob: str | None) -> bool:
-        return blob in binary and is_binary(path, b"\0")
-
-    mode = file.old_mode if file.mode == ABSENT else file.mode
-    blob = file.blob or file.old_blob
-    if mode == SUBMODULE:
-        file.skipped = Skipped(file.path, "submodule", None, mode)
-    elif reason := rules.skips_by_name(file.path) or ("binary" if opaque(file.path, blob) else None):
-        file.skipped = Skipped(file.path, reason, sizes[blob], mode)
-    elif opaque(file.old_path, file.old_blob):
-        file.old_blob = None  # no lane has read the old lines, so none of them is mere context
+def _entries(file: FileDiff, rules: Rules, blobs: _Blobs) -> list[FileDiff]:
+    entries = [file]
+    if file.path != file.old_path:
+        halves = [
+            FileDiff(file.old_path, file.old_path, file.old_mode, ABSENT, file.old_blob, None),
+            FileDiff(file.path, file.path, ABSENT, file.mode, None, file.blob),
+        ]
+        # As a rename, it would bring in unseen content, or take away a file unseen.
+        if any(blobs.skipped(half, rules) or not rules.selects(half.path) for half in halves):
+            entries = halves
+    for entry in entries:
+        entry.skipped = blobs.skipped(entry, rules)
+        if not entry.skipped and blobs.is_binary(entry.old_path, entry.old_blob):
+            entry.old_blob = None  # no lane has read the old lines, so none of them is mere context
+    return entries
 
 
 def _add_hunks(repo: Repo, files: list[FileDiff], rules: Rules, sizes: dict[str | None, int]) -> None:
     """Diffs the blobs under numbers for names, so that no name, mode or attribute shapes the text."""
     if not files:
         return
-    weights = {file.path: abs(sizes[file.blob] - sizes[file.old_blob]) for file in files}
-    if sum(weights.values()) > rules.max_size:
-        raise rules.too_large(weights)
+    at_least = {file.path: abs(sizes[file.blob] - sizes[file.old_blob]) for file in files}
+    if sum(at_least.values()) > rules.max_size:
+        raise rules.too_large(at_least)
+    # The largest first, so that a refusal can name them without reading to the end.
+    files = sorted(files, key=lambda file: -sizes[file.blob] - sizes[file.old_blob])
     sides = [
-        "".join(f"100644 blob {blob}\t{number}\n" for number, blob in enumerate(blobs) if blob)
+        "".join(f"100644 blob {blob}\t{number:09}\n" for number, blob in enumerate(blobs) if blob)
         for blobs in ([file.old_blob for file in files], [file.blob for file in files])
     ]
     trees = repo.text("mktree", "--batch", stdin="\n".join([*sides, ""]).encode()).split()
-    flags = "-p -U3 --text --no-renames --no-ext-diff --no-textconv --no-color --no-prefix"
+    for context in (CONTEXT_LINES, 0):
+        if patches := _read_patches(repo, trees, context, rules.max_size):
+            break
+    assert patches
+    texts, changed = patches
+    if changed.total() > rules.max_size:
+        raise rules.too_large({f.path: max(at_least[f.path], changed[n]) for n, f in enumerate(files)})
+    for number, file in enumerate(files):
+        file.text = texts.pop(number, b"").decode(errors="backslashreplace")
+
+
+def _read_patches(
+    repo: Repo, trees: list[str], context: int, limit: int
+) -> tuple[dict[int, bytearray], Counter[int]] | None:
+    """By file: its numbered hunks, and the bytes of its added and removed lines.
+
+    Stops well above `limit`. None if the unchanged lines alone are above it.
+    """
+    texts: dict[int, bytearray] = defaultdict(bytearray)
+    changed: Counter[int] = Counter()
+    number = old = new = total = unchanged = 0
+    text = None
+    flags = f"-p -U{context} --text --no-renames --no-ext-diff --no-textconv --no-color --no-prefix"
     with repo.stream("diff-tree", *flags.split(), *trees) as git:
         assert git.stdout
-        most = 2 * rules.max_size + 300 * len(files)  # headers and hunk lines are not the user's bytes
-        output = git.stdout.read(most + 1)
-        if len(output) > most:
-            git.kill()
-    total = 0
-    for patch in (b"\n" + output).split(b"\ndiff --git ")[1:]:
-        head, start, hunks = patch.partition(b"\n@@ ")
-        if start:
-            file = files[int(head.split()[0])]
-            file.text = _numbered((start[1:] + hunks).decode(errors="backslashreplace"))
-            weights[file.path] = len(hunks)
-            total += len(hunks)
-    if total > rules.max_size or len(output) > most:
-        raise rules.too_large(weights)
+        for line in iter(partial(git.stdout.readline, 2 * limit + 1000), b""):
+            sign, content = line[:1], line[1:]
+            if line.startswith(b"diff "):
+                number, text = int(line.split()[2]), None
+            elif sign == b"@" and (start := HUNK.match(line)):
+                old, new, text = int(start[1]), int(start[2]), texts[number]
+                text += line
+            elif text is None:
+                continue
+            elif sign == b"\\":
+                text += line
+            else:
+                text += b"%b%d %b" % (sign, old if sign == b"-" else new, content)
+                old, new = old + (sign != b"+"), new + (sign != b"-")
+                if sign == b" ":
+                    unchanged += len(content)
+                else:
+                    total += len(content)
+                    changed[number] += len(content)
+                if unchanged > limit or total > 2 * limit:
+                    git.kill()
+                    return (texts, changed) if total > limit else None
     if git.returncode:
         raise GitError("diff-tree", b"it ended before the diff was complete.")
-
-
-def _numbered(hunks: str) -> str:
-    lines, old, new = [], 0, 0
-    for line in hunks.removesuffix("\n").split("\n"):
-        sign = line[:1]
-        if start := HUNK.match(line):
-            old, new = int(start[1]), int(start[2])
-        elif sign != "\\":
-            line = f"{sign}{old if sign == '-' else new} {line[1:]}"
-            old, new = old + (sign != "+"), new + (sign != "-")
-        lines.append(line)
-    return "\n".join(lines) + "\n"
+    return texts, changed

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-import stat
+import time
+import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,13 +14,20 @@ from tempfile import TemporaryDirectory
 
 from lanes import files
 from lanes.change.git import Done, GitError, Repo, name_of
-from lanes.change.rules import SAMPLE, Rules, is_binary, is_credential
+from lanes.change.rules import Rules
+from lanes.change.untracked import Unreadable, sort_untracked
 from lanes.errors import UsageError
 from lanes.result import Skipped
 
-LARGEST_HASHED_SKIP = 32_000_000
 PINS_KEPT = 40
-ATTEMPTS = 4
+ABANDONED_SECONDS = 86_400
+GRACE_SECONDS = 5
+"""For file systems with coarse times, and for the trees that a diff makes and uses at once."""
+ATTEMPTS = 8
+# What git cannot read outside the work tree, it names by an absolute path, and does without.
+UNREADABLE = re.compile(
+    rb"^(?!warning: unable to access '/).*Permission denied|.*directory '.*too long", re.M
+)
 
 
 @dataclass(frozen=True)
@@ -44,22 +52,28 @@ def index_copy(repo: Repo) -> Iterator[Path]:
     scratch = repo.state / "scratch"
     scratch.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=scratch) as folder:
+        Path(folder, "began").touch()
         copy = Path(folder, "index")
         # Git compares each file's time with the index's own, to catch an edit in the same instant.
         with suppress(FileNotFoundError), repo.index.open("rb") as original:
-            time = os.fstat(original.fileno()).st_mtime_ns
+            written = os.fstat(original.fileno()).st_mtime_ns
             with copy.open("wb") as target:
                 shutil.copyfileobj(original, target)
-            os.utime(copy, ns=(time, time))
+            os.utime(copy, ns=(written, written))
         yield copy
 
 
 def freeze_index(repo: Repo, index: Path) -> Frozen:
     try:
-        return Frozen(pin(repo, repo.text("write-tree", "--missing-ok", index=index)))
+        tree = _read_files(repo, index, "write-tree --missing-ok").stdout
     except GitError:
         _refuse_conflicts(repo.run("ls-files", "-z", "-v", index=index).stdout)
         raise
+    return Frozen(pin(repo, tree.decode().strip()))
+
+
+def freeze_commit(repo: Repo, commit: str) -> Frozen:
+    return Frozen(pin(repo, repo.text("rev-parse", f"{commit}^{{tree}}")))
 
 
 def freeze_working_tree(repo: Repo, rules: Rules) -> Frozen:
@@ -68,81 +82,113 @@ def freeze_working_tree(repo: Repo, rules: Rules) -> Frozen:
 
 
 def scan(repo: Repo, index: Path) -> Scan:
-    def git(command: str) -> Done:
-        return repo.run(*command.split(), index=index)
+    def git(command: str) -> bytes:
+        return _read_files(repo, index, command).stdout
 
     find_edits = "diff-files -z --raw --no-renames --ignore-submodules=none"
     with ThreadPoolExecutor() as pool:
         edits, others, tagged = pool.map(git, [find_edits, "ls-files -zo --exclude-standard", "ls-files -zv"])
-    _refuse_unreadable(edits.stderr + others.stderr)
-    _refuse_conflicts(tagged.stdout)
-    if _reveal_hidden_edits(repo, index, tagged.stdout):
+    _refuse_conflicts(tagged)
+    if _reveal_hidden_edits(repo, index, tagged):
         edits = git(find_edits)
-    fields = edits.stdout.split(b"\0")
-    return Scan(index, dict(zip(fields[1::2], fields[::2], strict=False)), others.stdout.split(b"\0")[:-1])
+    fields = edits.split(b"\0")
+    edited = dict(zip(fields[1::2], fields[::2], strict=False))
+    # Of a file added with --intent-to-add, git holds only the name.
+    intended = [path for path, raw in edited.items() if raw.endswith(b"A")]
+    for path in intended:
+        del edited[path]
+    return Scan(index, edited, others.split(b"\0")[:-1] + intended)
 
 
 def freeze_scan(repo: Repo, found: Scan, rules: Rules) -> Frozen:
     edited = {path: raw for path, raw in found.edited.items() if not rules.is_ours(name_of(path))}
-    untracked, outside = _sort_untracked(repo, found.untracked, rules)
+    deleted = {path for path, raw in edited.items() if raw.endswith(b"D")}
+    untracked, outside = sort_untracked(repo, found.untracked, deleted, rules)
     outside += [
         Skipped(name_of(path), "submodule", None, "160000")
         for path, raw in edited.items()
         if raw.startswith(b":160000 160000")
     ]
-    deleted = {path for path, raw in edited.items() if raw.endswith(b"D")}
     _update(repo, found.index, "--force-remove", sorted(deleted))
     present = [path for path in edited if path not in deleted] + untracked
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            _update(repo, found.index, "--add --remove --replace", present)
-            break
-        except GitError as error:
-            _refuse_unreadable(error.detail.encode())
-            if attempt == ATTEMPTS:  # git gives up on a file that is being written
-                raise
+    warnings = _update(repo, found.index, "--add --remove --replace", present)
+    outside += [
+        Skipped(name_of(path), "name that git refuses", None, "100644")
+        for path in (present if warnings else ())
+        if b"Ignoring path %b\n" % path in warnings
+    ]
     return Frozen(freeze_index(repo, found.index).tree, tuple(outside))
 
 
 def pin(repo: Repo, tree: str) -> str:
     """Keep a tree through the next tidying of the private store."""
     pins = repo.state / "pins"
-    pins.mkdir(exist_ok=True)
+    pins.mkdir(parents=True, exist_ok=True)
     (pins / tree).touch()
     return tree
 
 
-def tidy(repo: Repo, needed: set[str]) -> None:
-    """Drop the private objects that neither a recent freeze nor one of the `needed` trees reaches."""
-    pins = files.oldest_first(repo.state / "pins")
-    for old in pins[:-PINS_KEPT]:
-        old.unlink(missing_ok=True)
-    trees = "\n".join(needed | {path.name for path in pins[-PINS_KEPT:]}).encode()
-    listing = "rev-list --objects --no-object-names --missing=allow-any --ignore-missing --stdin"
-    reached = set(repo.text(*listing.split(), stdin=trees).split())
-    # What is newer than the oldest kept pin may belong to a freeze that is still under way.
-    cutoff = pins[-PINS_KEPT:][0].stat().st_mtime
-    for path in [*repo.objects.glob("??/*"), *repo.state.glob("scratch/*")]:
-        with suppress(OSError):
-            if path.parent.name + path.name not in reached and path.stat().st_mtime < cutoff:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+def hold(repo: Repo, frozen: Frozen) -> None:
+    """Keep its tree for as long as `frozen` lives, however many freezes follow."""
+    mark = repo.state / "held" / f"{frozen.tree}.{os.urandom(6).hex()}"
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    mark.touch()
+    weakref.finalize(frozen, mark.unlink, missing_ok=True)
 
 
 def needs_tidying(repo: Repo) -> bool:
     return len(list(repo.state.glob("pins/*"))) > 2 * PINS_KEPT
 
 
-def _update(repo: Repo, index: Path, flags: str, paths: list[bytes]) -> None:
-    if paths:
-        repo.run("update-index", *flags.split(), "-z", "--stdin", stdin=b"\0".join(paths), index=index)
+def tidy(repo: Repo, needed: set[str]) -> None:
+    """Drop the private objects that no recent freeze, running review or one of the `needed` trees reaches."""
+    now = time.time()
+    pins = files.oldest_first(repo.state / "pins")
+    for old in pins[:-PINS_KEPT]:
+        old.unlink(missing_ok=True)
+    for path in [*repo.state.glob("scratch/*"), *repo.state.glob("held/*")]:
+        if _written(path) < now - ABANDONED_SECONDS:
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+    # What was written since a freeze began may be part of it, and has no pin yet.
+    cutoff = min([now, *map(_written, repo.state.glob("scratch/*/began"))]) - GRACE_SECONDS
+    trees = needed | {path.stem for path in [*repo.state.glob("pins/*"), *repo.state.glob("held/*")]}
+    listing = "rev-list --objects --no-object-names --missing=allow-any --ignore-missing --stdin"
+    reached = set(repo.text(*listing.split(), stdin="\n".join(trees).encode()).split())
+    for loose in repo.objects.glob("??/*"):
+        if loose.parent.name + loose.name not in reached and _written(loose) < cutoff:
+            loose.unlink(missing_ok=True)
+    for index in repo.objects.glob("pack/*.idx"):  # very large files, and what a partial clone fetched
+        packed = repo.text("show-index", stdin=index.read_bytes()).split()
+        if reached.isdisjoint(packed) and _written(index.with_suffix(".pack")) < cutoff:
+            for part in index.parent.glob(f"{index.stem}.*"):
+                part.unlink(missing_ok=True)
 
 
-def _refuse_unreadable(stderr: bytes) -> None:
-    if found := re.search(rb".*(could not open directory|Permission denied).*", stderr):
-        raise UsageError(
-            f"Part of the working tree cannot be read ({name_of(found[0]).removeprefix('warning: ')}). "
-            "Make it readable, or add it to .gitignore."
-        )
+def _written(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:  # another review tidied it away
+        return time.time()
+
+
+def _update(repo: Repo, index: Path, flags: str, paths: list[bytes]) -> bytes:
+    """Returns git's warnings."""
+    if not paths:
+        return b""
+    return _read_files(repo, index, f"update-index {flags} -z --stdin", b"\0".join(paths)).stderr
+
+
+def _read_files(repo: Repo, index: Path, command: str, stdin: bytes = b"") -> Done:
+    """git only warns of some files that it cannot read, and gives up on one that is being written."""
+    for attempt in range(ATTEMPTS):
+        time.sleep(attempt * 0.01)
+        done = repo.run(*command.split(), stdin=stdin, index=index, check=False)
+        if found := UNREADABLE.search(done.stderr):
+            raise Unreadable(re.sub("^(warning|error|fatal): ", "", name_of(found[0])))
+        if not done.returncode:
+            return done
+        index.with_suffix(".lock").unlink(missing_ok=True)  # a file that shrinks under git kills it
+    raise GitError(command.split()[0], done.stderr or b"a file kept changing while it was read.")
 
 
 def _refuse_conflicts(tagged: bytes) -> None:
@@ -163,37 +209,3 @@ def _reveal_hidden_edits(repo: Repo, index: Path, tagged: bytes) -> bool:
     _update(repo, index, "--no-assume-unchanged", hidden)
     _update(repo, index, "--no-skip-worktree", hidden)
     return bool(hidden)
-
-
-def _sort_untracked(repo: Repo, paths: list[bytes], rules: Rules) -> tuple[list[bytes], list[Skipped]]:
-    """Size each file before it is hashed. Returns those to freeze, and those to list without."""
-    kept, outside, text_sizes = [], [], {}
-    for path in paths:
-        name, on_disk = name_of(path), repo.root / os.fsdecode(path)
-        if rules.is_ours(name):
-            continue
-        try:
-            status = on_disk.lstat()
-            regular, sample = stat.S_ISREG(status.st_mode), b""
-            if regular and not is_credential(name):
-                with on_disk.open("rb") as content:
-                    sample = content.read(SAMPLE)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            continue
-        except PermissionError:
-            raise UsageError(f"{name} cannot be read. Make it readable, or add it to .gitignore.") from None
-        mode = "100755" if status.st_mode & stat.S_IXUSR else "100644"
-        skip = rules.skips_by_name(name) or ("binary" if is_binary(name, sample) else None)
-        if name.endswith("/"):
-            outside.append(Skipped(name[:-1], "nested repository", None, "040000"))
-        elif is_credential(name):
-            outside.append(Skipped(name, "untracked credential", status.st_size, mode))
-        elif status.st_size > LARGEST_HASHED_SKIP and (skip or not rules.selects(name)):
-            outside.append(Skipped(name, skip or "not selected", status.st_size, mode))
-        else:
-            kept.append(path)
-            if not skip and rules.selects(name):
-                text_sizes[name] = status.st_size
-    if sum(text_sizes.values()) > 4 * rules.max_size:  # below that, some may turn out to be renames
-        raise rules.too_large(text_sizes)
-    return kept, outside

@@ -1,6 +1,8 @@
 """The user's repository, read through a private object store so that git writes nothing into it."""
 
+import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -25,12 +27,14 @@ OVERRIDES = (
     "core.safecrlf=false",
     "core.quotePath=false",
     "index.sparse=false",
+    "index.skipHash=true",
     "diff.suppressBlankEmpty=false",
     "gc.auto=0",
     "maintenance.auto=false",
 )
 GIT = ["git", *(word for setting in OVERRIDES for word in ("-c", setting))]
 QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
+LOOKS_ESCAPED = re.compile(rb"\\(?=x(5c|[89a-f][0-9a-f]))")
 Done = subprocess.CompletedProcess[bytes]
 
 
@@ -38,6 +42,14 @@ class GitError(AgentTurnError):
     def __init__(self, command: str, stderr: bytes):
         self.detail = " ".join(stderr.decode(errors="replace").split())[:600]
         super().__init__(f"git {command} failed: {self.detail} Correct that and run again.")
+
+
+class MissingBlob(UsageError):
+    def __init__(self, name: str):
+        super().__init__(
+            f"The content of {name} is not in this clone and could not be fetched. "
+            "Run again while its remote can be reached, or check the clone with `git fsck`."
+        )
 
 
 def outside_git() -> dict[str, str]:
@@ -53,7 +65,8 @@ def run_git(cwd: Path, *words: str, env: Mapping[str, str], stdin: bytes = b"", 
 
 
 def name_of(path: bytes) -> str:
-    return path.decode(errors="backslashreplace")
+    """Bytes that are not UTF-8 read `\\xe9`, and no other path gets the same name."""
+    return LOOKS_ESCAPED.sub(rb"\\x5c", path).decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -80,13 +93,14 @@ class Repo:
             raise UsageError(
                 f"{cwd} is not inside a git work tree ({error.detail}). Run this in one, or `git init`."
             ) from None
-        *folders, object_format = os.fsdecode(done.stdout).splitlines()
-        root, git_dir, common_dir = map(Path, folders[-3:])
-        index = git_dir / "index"
-        # `git commit -a` hands its hooks another index, which is only about the repository they run in.
-        if os.environ.get("GIT_INDEX_FILE") and Path.cwd().is_relative_to(root):
-            index = root / os.environ["GIT_INDEX_FILE"]
-        return cls(root, git_dir, common_dir, index, object_format)
+        *folders, object_format = os.fsdecode(done.stdout).removesuffix("\n").split("\n")
+        if len(folders) != 3:
+            raise UsageError(
+                "git's answer about this repository's folders cannot be read. "
+                "Use git 2.34 or later, and a path without line breaks."
+            )
+        root, git_dir, common_dir = map(Path, folders)
+        return cls(root, git_dir, common_dir, _index_in_use(root, git_dir), object_format)
 
     @property
     def state(self) -> Path:
@@ -123,14 +137,15 @@ class Repo:
         return None if done.returncode else name_of(done.stdout).strip()
 
     def commit(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        found = self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return found if found and found.isalnum() else None  # `^main` verifies too
 
     def branch(self) -> str | None:
         ref = self.ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def empty_tree(self) -> str:
-        return self.text("mktree")
+        return hashlib.new(self.object_format, b"tree 0\0", usedforsecurity=False).hexdigest()
 
     def blob_id(self, tree: str, path: str) -> str | None:
         if "\n" in path or "\0" in path:
@@ -151,15 +166,14 @@ class Repo:
                 for blob in wanted:
                     header = git.stdout.readline().split()
                     if len(header) != 3:
-                        raise UsageError(
-                            f"The blob {blob} is not in this clone and could not be fetched. "
-                            "Run `git fetch --refetch` while online."
-                        )
+                        raise MissingBlob(blob)
                     length = int(header[2])
                     head = git.stdout.read(min(length, limit))
                     rest = length + 1 - len(head)
                     while rest and (chunk := git.stdout.read(min(rest, 1 << 20))):
                         rest -= len(chunk)
+                    if rest:
+                        raise MissingBlob(blob)
                     yield length, head
 
     def stream(self, *words: str, stdin: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
@@ -171,3 +185,13 @@ class Repo:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
+
+
+def _index_in_use(root: Path, git_dir: Path) -> Path:
+    """`git commit -a` hands its hooks another index, which is only about the repository they run in."""
+    named = (root / os.environ.get("GIT_INDEX_FILE", "")).resolve()
+    if named.is_file():
+        in_a_git_dir = (named.parent / "HEAD").exists()
+        if named.parent == git_dir if in_a_git_dir else Path.cwd().is_relative_to(root):
+            return named
+    return git_dir / "index"

@@ -8,8 +8,10 @@ from lanes.change.diff import FileDiff
 from lanes.files import digest
 from lanes.text import printable
 
-NEW_SIDE = re.compile(r"^[+ ](\d+) ", re.MULTILINE)
-CONTINUED = "\\ the line above goes on: "
+NEW_SIDE = re.compile(r"^(?:\\ line )?[+ ](\d+) ", re.MULTILINE)
+CONTINUED = b"\\ line %b goes on: "
+MARGIN = 40
+"""Bytes enough for that label, and for a line's own sign and number."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,18 @@ def heading(file: FileDiff) -> str:
 
 
 def pieces(files: Iterable[FileDiff], room: int) -> list[Piece]:
-    found = []
+    found: list[Piece] = []
     for file in files:
         head = f"=== {heading(file)}\n"
-        space = max(room - len(head.encode()), 200)
-        texts = list(_joined(_fitting(file.text, space), space)) or [""]
-        for number, (text, following) in enumerate(zip(texts, [*texts[1:], ""], strict=True)):
-            start = NEW_SIDE.search(following)
-            key = digest(head, file.old_blob, file.blob, number, text)
-            found.append(Piece(file.path, head + text, key, int(start[1]) if start else None))
+        texts = list(_split(file.text.encode(), max(room - len(head.encode()), 200)))
+        own, until = [], None
+        for number, text in reversed(list(enumerate(texts))):
+            own.append(
+                Piece(file.path, head + text, digest(head, file.old_blob, file.blob, number, text), until)
+            )
+            if start := NEW_SIDE.search(text):
+                until = int(start[1])
+        found += reversed(own)
     return found
 
 
@@ -59,30 +64,31 @@ def pack(every: Iterable[Piece], room: int) -> list[Part]:
     return parts
 
 
-def _fitting(text: str, room: int) -> Iterator[str]:
-    """The largest units of `text` that each fit."""
-    for hunk in [text] if len(text.encode()) <= room else re.split(r"(?<=\n)(?=@@ )", text):
-        if len(hunk.encode()) <= room:
-            yield hunk
-            continue
-        for line in hunk.removesuffix("\n").split("\n"):
-            if len(line.encode()) < room:
-                yield line + "\n"
-                continue
-            step = (room - len(CONTINUED) - 1) // (1 if line.isascii() else 4)
-            for start in range(0, len(line), step):
-                yield (CONTINUED if start else "") + line[start : start + step] + "\n"
+def _split(diff: bytes, room: int) -> Iterator[str]:
+    start, label = 0, b""
+    while len(label) + len(diff) - start > room:
+        end = _cut(diff, start, room - MARGIN)
+        text = label + diff[start:end]
+        if text.endswith(b"\n"):
+            label = b""
+        else:
+            if (line := diff.rfind(b"\n", start, end) + 1) or not label:
+                line = line or start
+                label = CONTINUED % diff[line : diff.index(b" ", line + 1)]
+            text += b"\n"
+        yield text.decode()
+        start = end
+    yield (label + diff[start:]).decode()
 
 
-def _joined(units: Iterable[str], room: int) -> Iterator[str]:
-    held: list[str] = []
-    used = 0
-    for unit in units:
-        length = len(unit.encode())
-        if held and used + length > room:
-            yield "".join(held)
-            held, used = [], 0
-        held.append(unit)
-        used += length
-    if held:
-        yield "".join(held)
+def _cut(diff: bytes, start: int, room: int) -> int:
+    """Before the hunk that runs over the end, if that keeps it whole; else before the line; else within."""
+    end = start + room
+    for boundary in (b"\n@@ ", b"\n"):
+        cut = diff.rfind(boundary, start, end) + 1
+        stays_whole = len(diff) - cut <= room or diff.find(boundary, cut, cut + room) >= 0
+        if cut and (stays_whole or end - cut < MARGIN):
+            return cut
+    while diff[end] & 0xC0 == 0x80:  # inside a character
+        end -= 1
+    return end

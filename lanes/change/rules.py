@@ -9,15 +9,18 @@ from lanes.errors import UsageError
 from lanes.text import size
 
 SAMPLE = 65_536
+LARGEST_NAMED = 5
+CREDENTIAL = "untracked credential"
 LOCK_FILES = frozenset(
     """package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock uv.lock
     poetry.lock pdm.lock pixi.lock Pipfile.lock pylock.toml Cargo.lock go.sum go.work.sum Gemfile.lock
     composer.lock flake.lock mix.lock pubspec.lock Podfile.lock Package.resolved packages.lock.json
     gradle.lockfile .terraform.lock.hcl""".split()  # noqa: SIM905
 )
-CREDENTIALS = re.compile(
-    r"""\.env(rc)? | \.env[._-](?!(.*\.)?(example|sample|template|dist)$).* | .*\.env
-      | .*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate) | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub)[\w-]*
+CREDENTIAL_NAMES = re.compile(
+    r"""\.env(rc)? | \.env[._ ~-](?!(.*\.)?(example|sample|template|dist)$).* | .*\.env
+      | .*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate(\.backup)?)
+      | id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub)[\w-]* | client_secret.*\.json
       | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials) | \.?credentials(\.json)?
       | secrets?\.(json|ya?ml|toml) | service[-_]account.*\.json | settings\.local\.json""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
@@ -30,7 +33,7 @@ NOT_TEXT = re.compile("[\x01-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 
 
 def is_credential(path: str) -> bool:
-    return bool(CREDENTIALS.fullmatch(path.rpartition("/")[2]))
+    return bool(CREDENTIAL_NAMES.fullmatch(path.rpartition("/")[2]))
 
 
 def is_binary(path: str, sample: bytes) -> bool:
@@ -42,14 +45,20 @@ def is_binary(path: str, sample: bytes) -> bool:
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:
-    """A pattern names a file or a folder; one without a slash inside it does so at any depth."""
+    """As in `.gitignore`: a pattern names a file or a folder, at any depth if it has no slash inside it."""
     for pattern in patterns:
-        glob = pattern.removeprefix(".") if pattern.startswith("./") else pattern
-        glob = glob.rstrip("/") if "/" in glob.rstrip("/") else "**/" + glob.rstrip("/")
-        for form in {glob.lstrip("/"), glob.lstrip("/").replace("**/", "")}:
-            if fnmatchcase(path, form) or fnmatchcase(path, form + "/*"):
-                return True
+        globs = [glob for glob in pattern.split("/") if glob not in ("", ".")]
+        if pattern and _begins(path.split("/"), globs if "/" in pattern.rstrip("/") else ["**", *globs]):
+            return True
     return False
+
+
+def _begins(names: list[str], globs: list[str]) -> bool:
+    if not globs or not names:
+        return not globs
+    if globs[0] == "**":
+        return _begins(names, globs[1:]) or _begins(names[1:], globs)
+    return fnmatchcase(names[0], globs[0]) and _begins(names[1:], globs[1:])
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,7 @@ class Rules:
     paths: tuple[str, ...] = ()
     """The part of the repository that the user asked about; all of it if empty."""
     ours: tuple[str, ...] = ()
-    """Patterns of files that we write ourselves, which are no part of any change."""
+    """Patterns of files that we write ourselves, which are never taken from the working tree."""
 
     def selects(self, path: str) -> bool:
         return not self.paths or any(
@@ -68,15 +77,19 @@ class Rules:
         )
 
     def is_ours(self, path: str) -> bool:
-        return any(fnmatchcase(path, pattern) for pattern in self.ours)
+        # The `.gitignore` that we write hides itself, so one that git sees is the user's.
+        named = any(fnmatchcase(path, pattern) for pattern in self.ours)
+        return named and path.rpartition("/")[2] != ".gitignore"
 
     def skips_by_name(self, path: str) -> str | None:
+        if self.is_ours(path):  # only once committed or staged: otherwise it is not even frozen
+            return "record of agent-turn"
         if path.rpartition("/")[2] in LOCK_FILES:
             return "lock file"
         return "excluded by policy" if matches(path, self.exclude) else None
 
     def too_large(self, sizes: dict[str, int]) -> UsageError:
-        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:5]
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:LARGEST_NAMED]
         return UsageError(
             f"The change is larger than the limit of {size(self.max_size)}. Its largest files: "
             + ", ".join(f"{path} ({size(sizes[path])})" for path in largest)

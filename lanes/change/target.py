@@ -40,7 +40,7 @@ def find_target(repo: Repo, base: str | None, staged: bool, commit: str | None, 
             raise UsageError(f"--range takes A..B, not {span!r}. For one commit, use --commit.")
         tip = _commit(repo, end or "HEAD")
         fork = _merge_base(repo, start or "HEAD", tip)
-        return Target(fork, f"{span} ({fork[:8]} to {tip[:8]})", f"range-{span}", commit=tip)
+        return Target(fork, f"{_short(span)} ({fork[:8]} to {tip[:8]})", f"range-{span}", commit=tip)
     head = repo.commit("HEAD")
     if staged:
         return Target(head or repo.empty_tree(), "staged changes", "staged", staged=True)
@@ -70,7 +70,7 @@ def from_root(repo: Repo, cwd: Path, path: str) -> str:
 
 
 def _short(ref: str) -> str:
-    return ref.removeprefix("refs/remotes/").removeprefix("refs/heads/")
+    return valid_unicode(ref).removeprefix("refs/remotes/").removeprefix("refs/heads/")
 
 
 def _commit(repo: Repo, revision: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from lanes.change import freeze
 from lanes.change.diff import compare
 from lanes.change.git import Repo
-from lanes.change.rules import Rules
+from lanes.change.rules import Rules, matches
 from lanes.change.target import Target, find_target, from_root
 from lanes.config.policy import FOLDER, Policy, conventions
 from lanes.errors import AgentTurnError, UsageError
@@ -56,7 +56,9 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
     ]
     if options.get("policy") == "worktree":
         plan.notices.append(f"The policy in {FOLDER}/ is the working tree's own, not the base's.")
-    elif any(path.startswith(FOLDER + "/") for path in plan.change.files):
+    elif any(
+        matches(path, [f"/{FOLDER}"]) for f in plan.change.files.values() for path in (f.path, f.old_path)
+    ):
         plan.notices.append(
             f"The change edits {FOLDER}/. The base's policy applies; --policy worktree uses the new one."
         )
@@ -78,6 +80,7 @@ def make_plan(
         notices.append(f"DUAL_LANE_ADVERSARIAL is off: {agent} reviews alone.")
     running, seats = seats_for(row.seats, mode, agent)
     notices += Row(row.role, tuple(set(seats.values()) if running == "self" else seats.values())).notices()
+    freeze.hold(repo, frozen)
     text, cut = conventions(repo, target.base)
     change = compare(repo, target.base, frozen, rules)
     plan = Plan(repo, setup, row.role, running, seats, target, rules, frozen, change, reports, "", "")
@@ -120,17 +123,16 @@ def _read(
     cwd: Path, options: Options, stack: ExitStack
 ) -> tuple[Repo, Target, Policy, str | None, "freeze.Frozen | Future[freeze.Scan]"]:
     repo = Repo.find(cwd)
-    target = find_target(
-        repo, options.get("base"), options.get("staged", False), options.get("commit"), options.get("range")
-    )
     source: freeze.Frozen | Future[freeze.Scan]
-    if target.commit:
-        source = freeze.Frozen(repo.text("rev-parse", f"{target.commit}^{{tree}}"))
-    elif target.staged:
-        source = freeze.freeze_index(repo, stack.enter_context(freeze.index_copy(repo)))
-    else:
+    staged, commit, span = options.get("staged", False), options.get("commit"), options.get("range")
+    if not staged and commit is None and span is None:  # the longest step, so it starts first
         index = stack.enter_context(freeze.index_copy(repo))
         source = stack.enter_context(ThreadPoolExecutor()).submit(freeze.scan, repo, index)
+    target = find_target(repo, options.get("base"), staged, commit, span)
+    if target.commit:
+        source = freeze.freeze_commit(repo, target.commit)
+    elif target.staged:
+        source = freeze.freeze_index(repo, stack.enter_context(freeze.index_copy(repo)))
     return repo, target, read_policy(repo, target.base, options.get("policy")), repo.branch(), source
 
 

@@ -1,0 +1,74 @@
+"""Untracked files: judged by name and size before any of them is hashed."""
+
+import os
+import stat
+
+from lanes.change.git import Repo, name_of
+from lanes.change.rules import CREDENTIAL, LARGEST_NAMED, SAMPLE, Rules, is_binary, is_credential
+from lanes.errors import UsageError
+from lanes.result import Skipped
+
+LARGEST_HASHED_SKIP = 32_000_000
+
+
+class Unreadable(UsageError):
+    def __init__(self, cause: str):
+        super().__init__(
+            f"Part of the working tree cannot be read ({cause}). Make it readable, or add it to .gitignore."
+        )
+
+
+def sort_untracked(
+    repo: Repo, paths: list[bytes], deleted: set[bytes], rules: Rules
+) -> tuple[list[bytes], list[Skipped]]:
+    """Returns those to freeze, and those to list without."""
+    root, moved = os.fsencode(repo.root) + b"/", {os.path.basename(path) for path in deleted}
+    kept, outside, new = [], [], {}
+    for path in paths:
+        if rules.is_ours(name := name_of(path)):
+            continue
+        try:
+            status = os.lstat(root + path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except PermissionError:
+            raise Unreadable(name) from None
+        mode = "100755" if status.st_mode & stat.S_IXUSR else "100644"
+        mode = "120000" if stat.S_ISLNK(status.st_mode) else mode
+        skip = rules.skips_by_name(name) if rules.selects(name) else "not selected"
+        if name.endswith("/"):
+            outside.append(Skipped(name[:-1], "nested repository", None, "040000"))
+        elif is_credential(name):
+            outside.append(Skipped(name, CREDENTIAL, status.st_size, mode))
+        elif status.st_size > LARGEST_HASHED_SKIP and (skip or _holds_binary(root + path)):
+            outside.append(Skipped(name, skip or "binary", status.st_size, mode))
+        else:
+            kept.append(path)
+            if not skip and mode != "120000" and os.path.basename(path) not in moved:
+                new[path] = status.st_size
+    _refuse_bulk(root, new, rules)
+    return kept, outside
+
+
+def _refuse_bulk(root: bytes, sizes: dict[bytes, int], rules: Rules) -> None:
+    most = 4 * rules.max_size  # below that, some may turn out to be renames
+    texts: dict[str, int] = {}
+    total = 0
+    for path in sorted(sizes, key=sizes.__getitem__, reverse=True) if sum(sizes.values()) > most else ():
+        if not _holds_binary(root + path):
+            texts[name_of(path)] = sizes[path]
+            total += sizes[path]
+        if total > most and len(texts) >= LARGEST_NAMED:
+            break
+    if total > most:
+        raise rules.too_large(texts)
+
+
+def _holds_binary(path: bytes) -> bool:
+    try:
+        with open(path, "rb") as content:
+            return is_binary(name_of(path), content.read(SAMPLE))
+    except PermissionError:
+        raise Unreadable(name_of(path)) from None
+    except OSError:  # it has gone since
+        return False
