@@ -6,16 +6,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
 MAX_OUTPUT = 64_000_000
 GRACE_SECONDS = 2
-# Reads a pipe that only we hold open, so the group ends even when we are killed outright.
-WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 2 && kill -s KILL -- "-$0"'
+# Reads a group's id from a pipe that only we hold open, so the group ends even when we are killed outright.
+WATCHDOG = 'read id || exit; read _; kill -s TERM -- "-$id" && sleep 2 && kill -s KILL -- "-$id"'
+Ending = Literal["timeout", "interrupted", "overflow"]
+Listener = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Finished:
     code: int
     stdout: str
     stderr: str
-    ended_by: Literal["timeout", "interrupted", "overflow"] | None = None
+    ended_by: Ending | None = None
 
 
 def run(
@@ -34,53 +36,91 @@ def run(
     timeout: float,
     stdin: str = "",
     stop: threading.Event | None = None,
-    on_line: Callable[[str], None] | None = None,
+    on_line: Listener | None = None,
 ) -> Finished:
     """A list runs without a shell, a string in one. Raises OSError if the program cannot start."""
-    pipe = subprocess.PIPE
-    child = subprocess.Popen(
-        command,
-        shell=isinstance(command, str),
-        cwd=cwd,
-        env=env,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        start_new_session=True,
-    )
-    stdout, stderr = bytearray(), bytearray()
-    ended_by: Literal["timeout", "interrupted", "overflow"] | None = None
-    with ExitStack() as cleanup:
-        cleanup.callback(_end, child)
-        if sys.platform != "win32":
-            watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", WATCHDOG, str(child.pid)],
+    return Running(command, cwd, env).finish(stdin, timeout, stop, on_line)
+
+
+class Running:
+    """A program that waits for its input. `finish` or `close` ends it."""
+
+    def __init__(self, command: Sequence[str] | str, cwd: Path, env: Mapping[str, str], opening: bytes = b""):
+        pipe, shell = subprocess.PIPE, isinstance(command, str)
+        with ExitStack() as cleanup:
+            watchdog = cleanup.enter_context(_watchdog())
+            self.child = subprocess.Popen(
+                command,
+                shell=shell,
+                cwd=cwd,
+                env=env,
                 stdin=pipe,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
                 start_new_session=True,
             )
-            cleanup.enter_context(watchdog)
-            cleanup.callback(watchdog.kill)
-        _background(_feed, child.stdin, stdin.encode())
-        readers = [
-            _background(_drain, child.stdout, stdout, on_line),
-            _background(_drain, child.stderr, stderr, None),
-        ]
-        waiter, deadline = _background(child.wait), time.monotonic() + timeout
-        while waiter.is_alive() and not ended_by:
-            waiter.join(0.05)
-            if stop and stop.is_set():
-                ended_by = "interrupted"
-            elif time.monotonic() > deadline:
-                ended_by = "timeout"
-    for reader in readers:
-        reader.join(GRACE_SECONDS)
-    if len(stdout) > MAX_OUTPUT:
-        ended_by = ended_by or "overflow"
-    return Finished(
-        child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"), ended_by
-    )
+            cleanup.callback(_end, self.child)
+            _tell(watchdog, b"%d\n" % self.child.pid)
+            _tell(self.child.stdin, opening)
+            self._cleanup = cleanup.pop_all()
+
+    def close(self) -> None:
+        """For a program that is not needed after all."""
+        with self.child:  # closes its pipes
+            self._cleanup.close()
+
+    def finish(
+        self, stdin: str, timeout: float, stop: threading.Event | None, on_line: Listener | None
+    ) -> Finished:
+        child, stdout, stderr = self.child, bytearray(), bytearray()
+        ended_by: Ending | None = None
+        with self._cleanup:
+            _background(_feed, child.stdin, stdin.encode(errors="backslashreplace"))
+            readers = [
+                _background(_drain, child.stdout, stdout, on_line),
+                _background(_drain, child.stderr, stderr, None),
+            ]
+            waiter, deadline = _background(child.wait), time.monotonic() + timeout
+            while waiter.is_alive() and not ended_by and len(stdout) <= MAX_OUTPUT:
+                if stop and stop.is_set():
+                    ended_by = "interrupted"
+                elif time.monotonic() > deadline:
+                    ended_by = "timeout"
+                else:
+                    waiter.join(0.05)
+        for reader in readers:
+            reader.join(GRACE_SECONDS)
+        ended_by = "overflow" if len(stdout) > MAX_OUTPUT else ended_by
+        return Finished(
+            child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"), ended_by
+        )
+
+
+@contextmanager
+def _watchdog() -> Iterator[IO[bytes] | None]:
+    if sys.platform == "win32":
+        yield None
+        return
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        WATCHDOG,
+        shell=True,
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    ) as watchdog:
+        try:
+            yield watchdog.stdin
+        finally:
+            watchdog.kill()
+
+
+def _tell(stream: IO[bytes] | None, data: bytes) -> None:
+    if stream and data:
+        with suppress(OSError):  # the program may have exited
+            os.write(stream.fileno(), data)
 
 
 def _background(work: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -94,7 +134,7 @@ def _feed(stream: IO[bytes], data: bytes) -> None:
         stream.write(data)
 
 
-def _drain(stream: IO[bytes], into: bytearray, on_line: Callable[[str], None] | None) -> None:
+def _drain(stream: IO[bytes], into: bytearray, on_line: Listener | None) -> None:
     with stream:
         while line := stream.readline(MAX_OUTPUT):
             if len(into) <= MAX_OUTPUT:

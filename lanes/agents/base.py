@@ -3,23 +3,29 @@
 import os
 import re
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import orjson
+
 from lanes import process
 from lanes.change.git import outside_git
+from lanes.files import decode
 from lanes.findings.reply import BadReply, load_json
 from lanes.hook import LANE_MARKER
 from lanes.result import ErrorKind, Usage
-from lanes.text import one_line
+from lanes.text import one_line, size
 
 API_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
 PROBE_SECONDS = 30
 STORED_LOGIN = "subscription or stored login"
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+NPM_SHIM = re.compile(r'"%~?dp0%?\\([^"]+)"\s+%\*')
 CURES: dict[ErrorKind, str] = {
     "login": "Run `{login}`; to use an API key, set AGENT_TURN_AUTH=api-key.",
     "quota": "Run again when the limit resets; finished calls are not repeated.",
@@ -99,13 +105,16 @@ class Agent(Protocol):
 
 
 class LaneError(Exception):
-    def __init__(self, kind: ErrorKind, cause: str, *, requests: int = 0, gone: bool = False):
-        """`requests`, for a passing fault, is how many the CLI made itself before it gave up."""
+    def __init__(self, kind: ErrorKind, cause: str, *, requests: int = 0, gone: bool = False, cure: str = ""):
+        """`requests`, for a passing fault, is how many the CLI made itself before it gave up.
+
+        `gone` says that no turn began, which is how a conversation that cannot be resumed shows.
+        """
         super().__init__(cause)
-        self.kind, self.requests, self.gone = kind, requests, gone
+        self.kind, self.requests, self.gone, self.cure = kind, requests, gone, cure
 
     def explain(self, agent: str) -> str:
-        cure = CURES[self.kind].format(agent=agent, AGENT=agent.upper(), **COMMANDS[agent])
+        cure = self.cure or CURES[self.kind].format(agent=agent, AGENT=agent.upper(), **COMMANDS[agent])
         cause = one_line(str(self), 600).rstrip(".")
         return f"{cause}. {cure}"
 
@@ -115,39 +124,60 @@ def classify(message: str, signs: Signs) -> ErrorKind | None:
     return next((kind for kind, pattern in signs if re.search(pattern, message[:2000], re.IGNORECASE)), None)
 
 
+def search_path(env: Mapping[str, str]) -> list[str]:
+    """Without relative entries, which would find the programs of the change under review."""
+    return [folder for folder in os.get_exec_path(env) if os.path.isabs(folder)]
+
+
 def find_program(name: str) -> str:
-    if found := shutil.which(os.path.expanduser(name)):
-        return os.path.abspath(found)
+    named = os.path.expanduser(name)
+    endings = (".exe", ".cmd", "") if sys.platform == "win32" else ("",)
+    for folder in [os.getcwd()] if os.path.dirname(named) else search_path(os.environ):
+        for ending in endings:
+            if found := shutil.which(os.path.join(folder, named + ending)):
+                return found
     raise LaneError("missing", f"`{name}` was not found")
 
 
-def lane_environment(auth: str, keep: Iterable[str] = ()) -> dict[str, str]:
+def behind_shim(program: str) -> Path:
+    """What npm's link or `.cmd` file starts. The latter runs in a shell, which would mangle our arguments."""
+    path = Path(program)
+    if path.suffix.lower() == ".cmd" and (target := NPM_SHIM.search(decode(path.read_bytes()))):
+        return path.parent.joinpath(*target[1].split("\\")).resolve()
+    return path.resolve()
+
+
+def lane_environment(auth: str, keep: Iterable[str] = (), own: Mapping[str, str] = {}) -> dict[str, str]:
+    """`own` has the variables from the CLI's own settings."""
     withheld = set(API_KEYS) - set(keep) if auth == "subscription" else set()
-    env = {name: value for name, value in outside_git().items() if name not in withheld}
-    # A relative entry would find programs in the checkout, which is the change's.
-    env["PATH"] = os.pathsep.join(filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep)))
-    return {**env, LANE_MARKER: "1"}
+    env = {name: value for name, value in {**outside_git(), **own}.items() if name not in withheld}
+    path = os.pathsep.join(search_path(env))
+    # Windows, too, would look for programs in the checkout.
+    return {**env, "PATH": path, "NoDefaultCurrentDirectoryInExePath": "1", LANE_MARKER: "1"}
 
 
-def launch(
-    command: Sequence[str], env: Mapping[str, str], call: Call, on_line: Callable[[str], None] | None = None
-) -> process.Finished:
+def start(command: Sequence[str], cwd: Path, env: Mapping[str, str], opening: bytes = b"") -> process.Running:
     try:
-        done = process.run(
-            command,
-            cwd=call.cwd,
-            env=env,
-            stdin=call.prompt,
-            timeout=call.timeout,
-            stop=call.stop,
-            on_line=on_line,
-        )
-    except OSError as error:
-        raise LaneError("missing", f"{command[0]} cannot start: {error.strerror}") from None
+        return process.Running(command, cwd, env, opening)
+    except (OSError, ValueError) as error:
+        raise LaneError("missing", f"{command[0]} cannot start: {error}") from None
+
+
+def converse(
+    cli: process.Running, call: Call, messages: Callable[[Any], Iterable[str]] = lambda event: ()
+) -> process.Finished:
+    """`messages` picks, from one of the CLI's events, what the call's listener hears."""
+
+    def on_line(line: str) -> None:
+        with suppress(ValueError, TypeError, KeyError):
+            for message in messages(orjson.loads(line)):
+                call.listen and call.listen(str(message))
+
+    done = cli.finish(call.prompt, call.timeout, call.stop, on_line if call.listen else None)
     if done.ended_by == "timeout":
         raise LaneError("timeout", f"No answer within {call.timeout:.0f} s")
     if done.ended_by == "overflow":
-        raise LaneError("bad-reply", f"The CLI printed more than {process.MAX_OUTPUT} bytes")
+        raise LaneError("bad-reply", f"The CLI printed more than {size(process.MAX_OUTPUT)}")
     if done.ended_by:
         raise LaneError("interrupted", "The review was interrupted")
     return done
@@ -155,10 +185,7 @@ def launch(
 
 def probe(command: Sequence[str], env: Mapping[str, str]) -> process.Finished:
     """Ask a CLI about itself, away from any repository."""
-    try:
-        return process.run(command, cwd=Path(Path.home().anchor), env=env, timeout=PROBE_SECONDS)
-    except OSError as error:
-        raise LaneError("missing", f"{command[0]} cannot start: {error.strerror}") from None
+    return start(command, Path(Path.home().anchor), env).finish("", PROBE_SECONDS, None, None)
 
 
 def version_of(program: str, env: Mapping[str, str]) -> str:
@@ -187,10 +214,20 @@ def table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def tables(value: object) -> list[dict[str, Any]]:
+    return [table(item) for item in value] if isinstance(value, list) else []
+
+
+def conversation(name: object, spent: Usage) -> Conversation | None:
+    """Given a name that is no UUID, Codex would silently start a new thread."""
+    return Conversation(name, spent) if isinstance(name, str) and UUID.fullmatch(name) else None
+
+
 def tokens(usage: object, *keys: str) -> int | None:
     counts = [count for key in keys if type(count := table(usage).get(key)) is int and 0 <= count < 2**48]
     return sum(counts) if counts else None
 
 
-def killed(done: process.Finished) -> bool:
-    return done.code < 0 or done.code in (130, 137, 143)
+def check_survived(done: process.Finished, name: str) -> None:
+    if done.code < 0 or done.code in (130, 137, 143):
+        raise LaneError("interrupted", f"{name} was ended from outside (exit {done.code})")

@@ -1,9 +1,11 @@
 """Claude Code, as `claude -p`, with none of the repository's or the user's customisation."""
 
+import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,17 +14,20 @@ from typing import Any
 import orjson
 
 from lanes.agents import base
-from lanes.agents.base import About, Answer, Call, Conversation, LaneError, table, tokens
+from lanes.agents.base import About, Answer, Call, LaneError, table, tables, tokens
 from lanes.config.settings import Settings
 from lanes.files import decode
-from lanes.process import Finished
+from lanes.process import Finished, Running
 from lanes.result import ErrorKind, Usage
 
 OLDEST, HAS_RESTRICTED = (2, 1, 150), (2, 1, 358)
 OWN_RETRIES = 2
 SYSTEM_PROMPT = "You review code. You can only read and search. Answer through StructuredOutput."
 # Loading the user's settings would bring their allow rules and effort cap, so only these are passed on.
-LOGIN_SETTINGS = re.compile(r"env|modelOverrides|.*Helper|(aws|gcp|forceLogin).*")
+LOGIN_SETTINGS = re.compile(r"modelOverrides|forceLogin.*")
+LOGIN_COMMANDS = re.compile(r".*Helper|.*AuthRefresh|.*CredentialExport")
+# Run in the checkout, `./key.sh` or `python -m key` would be the change's program.
+FROM_HOME = 'cd /d "%USERPROFILE%" && ' if sys.platform == "win32" else "cd || exit; "
 THIRD_PARTIES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 FORCED = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # else `@path` in a diff attaches that file
@@ -35,11 +40,8 @@ FORCED = {
 BY_STATUS: dict[object, ErrorKind] = {401: "login", 403: "login", 404: "model", 413: "too-large"}
 SIGNS: base.Signs = (
     ("login", r"^(not logged in|invalid api key|failed to authenticate)|no_credential"),
-    (
-        "quota",
-        r"usage_limit_reached|hit your .{0,40}limit|usage limit reached|credit balance|error_max_budget",
-    ),
-    ("too-large", r"prompt.is.too.long|prompt_too_long|request too large|stdin input exceeds"),
+    ("quota", r"usage.limit.reached|hit your .{0,40}limit|credit balance|error_max_budget"),
+    ("too-large", r"prompt.(is.)?too.long|request too large|stdin input exceeds"),
     ("model", r"issue with the selected model|model .{0,80}not (available|supported|found)|invalid model"),
     ("timeout", r"request_timeout|^request timed out"),
     ("outdated", r"unknown option|not a valid JSON Schema"),
@@ -52,12 +54,26 @@ class Claude:
     enforces_schema = can_resume = True
 
     def __init__(self, settings: Settings):
-        self.settings = settings
-        self.env = base.lane_environment(settings.auth)
+        self.settings, own = settings, read_settings(config_folder() / "settings.json")
+        variables = {name: str(value) for name, value in table(own.get("env")).items()}
+        # Only a key that stands beside its gateway is no surprise.
+        keep = variables if variables.get("ANTHROPIC_BASE_URL") else ()
+        self.env = base.lane_environment(settings.auth, keep, variables)
+        self.own_settings = {
+            **{key: value for key, value in own.items() if LOGIN_SETTINGS.fullmatch(key)},
+            **{
+                key: FROM_HOME + value
+                for key, value in own.items()
+                if LOGIN_COMMANDS.fullmatch(key) and value and isinstance(value, str)
+            },
+            "permissions": {"deny": table(own.get("permissions")).get("deny", [])},
+        }
+        self._waiting: dict[tuple[str, ...], Running] = {}
 
     @cached_property
     def program(self) -> str:
-        return base.find_program(self.settings.claude_path)
+        found = base.find_program(self.settings.claude_path)
+        return str(binary) if (binary := base.behind_shim(found)).name == "claude.exe" else found
 
     @cached_property
     def version(self) -> tuple[int, ...]:
@@ -66,82 +82,76 @@ class Claude:
             raise LaneError("outdated", f"Claude Code {found} is older than {'.'.join(map(str, OLDEST))}")
         return version
 
-    @cached_property
-    def login_settings(self) -> dict[str, Any]:
-        own = read_settings(config_folder() / "settings.json")
-        kept = {key: value for key, value in own.items() if LOGIN_SETTINGS.fullmatch(key)}
-        kept["env"] = dict(table(kept.get("env")))
-        if self.settings.auth == "subscription" and not kept["env"].get("ANTHROPIC_BASE_URL"):
-            kept["env"].pop("ANTHROPIC_API_KEY", None)  # only a gateway's key is no surprise
-        return {**kept, "permissions": {"deny": table(own.get("permissions")).get("deny", [])}}
-
     def about(self) -> About:
-        env = {**self.env, **self.login_settings["env"]}
         logins = {
-            "cloud provider": any(env.get(name) for name in THIRD_PARTIES),
-            "gateway token": env.get("ANTHROPIC_AUTH_TOKEN"),
-            "api-key": env.get("ANTHROPIC_API_KEY"),
-            "key helper": self.login_settings.get("apiKeyHelper"),
+            "cloud provider": any(self.env.get(name, "") not in ("", "0", "false") for name in THIRD_PARTIES),
+            "gateway token": self.env.get("ANTHROPIC_AUTH_TOKEN"),
+            "api-key": self.env.get("ANTHROPIC_API_KEY"),
+            "key helper": self.own_settings.get("apiKeyHelper"),
         }
         login = next((name for name, used in logins.items() if used), base.STORED_LOGIN)
         return About("claude -p", ".".join(map(str, self.version)), login)
 
     def ask(self, call: Call) -> Answer:
-        flags = [
-            "--tools",
-            "Read,Grep,Glob",
-            "--permission-mode",
-            "dontAsk",
-            "--system-prompt",
-            SYSTEM_PROMPT,
-        ]
-        flags += ["--json-schema", orjson.dumps(call.schema).decode()]
-        result = self._run(call, flags)
-        if not isinstance(structured := result.get("structured_output"), dict):
-            structured = None  # prose, or the tail of an answer that was cut: neither is a reply
-        return _answer(result, call, orjson.dumps(structured).decode() if structured is not None else "")
+        return read_answer(self._run(self._review_command(call), call), call.model, call.resume)
 
     def edit(self, call: Call, protected: Sequence[str]) -> Answer:
         """Let it change files under `call.cwd`. It has no shell, so it cannot commit."""
         flags = ["--tools", "Read,Grep,Glob,Edit,Write", "--permission-mode", "acceptEdits"]
-        flags += ["--disallowedTools", *(f"Edit(./{pattern})" for pattern in protected)]
-        result = self._run(call, flags)
-        return _answer(result, call, str(result.get("result", "")))
+        flags += ["--disallowedTools", *(f"Edit(./{path})" for path in protected)] if protected else []
+        result, _ = _completed_turn(self._run(self._command(call, flags), call))
+        return _answer(str(result.get("result", "")), result, call.model, call.resume)
 
-    def _run(self, call: Call, flags: list[str]) -> dict[str, Any]:
-        def listen(line: str) -> None:
-            for message in _messages(line):
-                call.listen and call.listen(message)
+    @contextmanager
+    def standing_by(self, call: Call) -> Iterator[None]:
+        """Start the CLI before the prompt is known. `ask` takes it if all else is as expected."""
+        with ExitStack() as stack:
+            with suppress(LaneError):  # `ask` will say the same
+                command = self._review_command(call)
+                # With no input at all it gives up after 3 s; with only this one it calls no model.
+                self._waiting[command] = stack.enter_context(self._started(command, call, b"\n"))
+            yield
 
+    def _review_command(self, call: Call) -> tuple[str, ...]:
+        flags = ["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]
+        flags += ["--system-prompt", SYSTEM_PROMPT, "--json-schema", orjson.dumps(call.schema).decode()]
+        return self._command(call, flags)
+
+    def _command(self, call: Call, flags: list[str]) -> tuple[str, ...]:
         command = [self.program, "-p", "--model", call.model, "--effort", call.effort, *flags]
-        command += ["--output-format", *(("stream-json", "--verbose") if call.listen else ("json",))]
+        command += ["--output-format", "stream-json" if call.listen else "json", "--verbose"]
         command += ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]
         command += ["--restricted", "--safe-mode"] * (self.version >= HAS_RESTRICTED)
         command += ["--resume", call.resume.id] if call.resume else []
-        command += [] if call.keep or call.resume else ["--no-session-persistence"]
-        with self._settings_file(call.effort) as (path, env):
-            return read_result(
-                base.launch([*command, "--settings", path], env, call, listen if call.listen else None)
-            )
+        return (*command, *([] if call.keep or call.resume else ["--no-session-persistence"]))
+
+    def _run(self, command: tuple[str, ...], call: Call) -> Finished:
+        if (waiting := self._waiting.pop(command, None)) and waiting.child.poll() is None:
+            return base.converse(waiting, call, _messages)
+        with self._started(command, call) as cli:
+            return base.converse(cli, call, _messages)
 
     @contextmanager
-    def _settings_file(self, effort: str) -> Iterator[tuple[str, dict[str, str]]]:
-        """A private file, since it may hold a key and a command line is public."""
-        ours = {**FORCED, "CLAUDE_CODE_EFFORT_LEVEL": effort}
-        env = {**self.env, **{name: str(value) for name, value in self.login_settings["env"].items()}, **ours}
-        env.pop("MAX_THINKING_TOKENS", None)
-        if extra := env.pop("CLAUDE_CODE_EXTRA_BODY", None):
-            with suppress(ValueError):
-                body = {
-                    k: v
-                    for k, v in table(orjson.loads(extra)).items()
-                    if k not in ("model", "output_config", "thinking")
-                }
-                env["CLAUDE_CODE_EXTRA_BODY"] = orjson.dumps(body).decode()
-        settings = {**self.login_settings, "env": ours, "disableAllHooks": True, "verbose": False}
+    def _started(self, command: Sequence[str], call: Call, opening: bytes = b"") -> Iterator[Running]:
+        # As settings, these also outrank the variables in ~/.claude.json, which it always reads.
+        ours = {**FORCED, "CLAUDE_CODE_EFFORT_LEVEL": call.effort, "MAX_THINKING_TOKENS": ""}
+        ours["CLAUDE_CODE_EXTRA_BODY"] = _without_effort(self.env.get("CLAUDE_CODE_EXTRA_BODY", ""))
+        if self.settings.auth == "subscription" and not self.env.get("ANTHROPIC_API_KEY"):
+            ours["ANTHROPIC_API_KEY"] = ""
+        settings = {**self.own_settings, "env": ours, "disableAllHooks": True}
+        # In a private file, since they may hold a key and a command line is public.
         with TemporaryDirectory(prefix="agent-turn-") as folder:
             (path := Path(folder, "settings.json")).write_bytes(orjson.dumps(settings))
-            yield str(path), env
+            cli = base.start([*command, "--settings", str(path)], call.cwd, self.env | ours, opening)
+            with closing(cli):
+                yield cli
+
+
+def _without_effort(extra_body: str) -> str:
+    with suppress(ValueError):
+        fields = table(orjson.loads(extra_body)).items()
+        return json.dumps({k: v for k, v in fields if k not in ("model", "output_config", "thinking")})
+    return ""
 
 
 def config_folder() -> Path:
@@ -156,71 +166,91 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
 
 
-def read_result(done: Finished) -> dict[str, Any]:
-    """The envelope of a turn that completed."""
-    if base.killed(done):
-        raise LaneError("interrupted", f"Claude Code was ended from outside (exit {done.code})")
+def read_answer(done: Finished, model: str, resumed: base.Conversation | None = None) -> Answer:
+    """Prose, or the tail of an answer that was cut, is no reply. Nor is one that it tried to replace."""
+    result, events = _completed_turn(done)
+    blocks = [block for event in events for block in _blocks(event)]
+    structured = table(result.get("structured_output"))
+    for last in [block for block in blocks if block.get("name") == "StructuredOutput"][-1:]:
+        refused = any(
+            block.get("is_error") and block.get("tool_use_id") == last.get("id") for block in blocks
+        )
+        if refused or table(last.get("input")).get("verdict") != structured.get("verdict"):
+            structured = {}
+    text = json.dumps(structured, ensure_ascii=False) if structured else ""
+    return _answer(text, result, model, resumed)
+
+
+def _completed_turn(done: Finished) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Its result, and all its events."""
+    base.check_survived(done, "Claude Code")
     if done.code and not done.stdout.strip():
         message = done.stderr.strip()[-600:] or f"Claude Code exited with {done.code}"
-        gone = "No conversation found" in message or "session ID" in message
-        raise LaneError(base.classify(message, SIGNS) or "unavailable", message, gone=gone)
+        kind = base.classify(message, SIGNS)
+        raise LaneError(kind or "unavailable", message, gone=not kind)
     events = base.read_events(done.stdout)
     results = [event for event in events if event.get("type") == "result"]
     if len(results) != 1:
         raise LaneError("bad-reply", f"Claude Code printed {len(results)} results instead of one")
     [result] = results
     troubles = [result.get(key) for key in ("api_error", "api_error_status", "errors")]
-    completed = (
-        result.get("subtype") == "success" and result.get("terminal_reason", "completed") == "completed"
-    )
-    if done.code or result.get("is_error") is not False or not completed or any(troubles):
+    ending = result.get("subtype"), result.get("terminal_reason", "completed")
+    if (
+        done.code
+        or result.get("is_error") is not False
+        or ending != ("success", "completed")
+        or any(troubles)
+    ):
         raise _failure(result)
-    return result
+    if result.get("stop_reason") in ("refusal", "max_tokens"):
+        raise LaneError("bad-reply", f"The answer was cut short ({result['stop_reason']})")
+    if any(event.get("type") == "assistant" for event in events[events.index(result) :]):
+        raise LaneError("bad-reply", "Claude Code went on after its result")
+    return result, events
 
 
 def _failure(result: dict[str, Any]) -> LaneError:
     # `result` holds the CLI's own words only where it says that this is an error.
-    message = str(
-        (result.get("is_error") and result.get("result"))
-        or result.get("errors")
-        or "The turn did not complete"
-    )
-    labels = " ".join(
-        str(result.get(key)) for key in ("api_error", "terminal_reason", "subtype", "stop_reason")
-    )
-    status = result.get("api_error_status") if isinstance(result.get("api_error_status"), int) else None
-    if kind := base.classify(f"{message[:1000]} {labels}", SIGNS) or BY_STATUS.get(status):
+    words = (result.get("is_error") and result.get("result")) or result.get("errors")
+    message = "; ".join(map(str, words)) if isinstance(words, list) else str(words or "")
+    message = message or "The turn did not complete"
+    labels = " ".join(str(result.get(k)) for k in ("api_error", "terminal_reason", "subtype", "stop_reason"))
+    status = result["api_error_status"] if isinstance(result.get("api_error_status"), int) else 0
+    # Labels first: a complaint about the schema quotes the model. A server's fault says nothing of ours.
+    kind = base.classify(labels, SIGNS) or (None if status >= 500 else base.classify(message, SIGNS))
+    if kind := kind or BY_STATUS.get(status):
         return LaneError(kind, message)
-    passing = status is None or status in (408, 409, 429) or status >= 500
-    return LaneError("unavailable", message, requests=1 + OWN_RETRIES if passing else 0)
+    passing = status in (0, 408, 409, 429) or status >= 500
+    gone = "No conversation found" in message
+    return LaneError("unavailable", message, requests=1 + OWN_RETRIES if passing else 0, gone=gone)
 
 
-def _answer(result: dict[str, Any], call: Call, text: str) -> Answer:
-    used = table(result.get("modelUsage"))
-    ran = max(used, key=lambda name: tokens(used[name], "outputTokens") or 0, default=None)
-    total = cost if type(cost := result.get("total_cost_usd")) in (int, float) else None
-    before = (call.resume and call.resume.spent.cost_usd) or 0
+def _answer(text: str, result: dict[str, Any], model: str, resumed: base.Conversation | None) -> Answer:
+    written = {
+        name: tokens(used, "outputTokens") or 0 for name, used in table(result.get("modelUsage")).items()
+    }
+    ran = model if model in written else max(written, key=written.__getitem__, default=None)
+    counts = result.get("usage")
+    cost: Any = result.get("total_cost_usd")
+    total = cost if type(cost) in (int, float) and 0 <= cost < 1e9 else None
     usage = Usage(
-        input_tokens=tokens(
-            result.get("usage"), "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-        ),
-        output_tokens=tokens(result.get("usage"), "output_tokens"),
-        cost_usd=total - before if total and total > before else total,
+        input_tokens=tokens(counts, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+        output_tokens=tokens(counts, "output_tokens"),
+        cost_usd=total,
     )
-    name = result.get("session_id")
-    conversation = (
-        Conversation(name, Usage(cost_usd=total))
-        if isinstance(name, str) and base.UUID.fullmatch(name)
-        else None
-    )
-    return Answer(text, call.model if call.model in used else ran, usage, conversation)
+    # Newer versions give the cost, and the tokens by model, of the whole conversation.
+    if resumed and total and sum(written.values()) > (usage.output_tokens or 0):
+        usage.cost_usd = max(total - (resumed.spent.cost_usd or 0), 0)
+    return Answer(text, ran, usage, base.conversation(result.get("session_id"), Usage(cost_usd=total)))
 
 
-def _messages(line: str) -> Iterator[str]:
-    with suppress(ValueError, TypeError, KeyError):
-        event = orjson.loads(line)
-        for block in event["message"]["content"] if event["type"] == "assistant" else ():
-            if block["type"] == "text":
-                yield block["text"]
-            elif block["type"] == "tool_use":
-                yield f"{block['name']} {orjson.dumps(block['input']).decode()}"
+def _blocks(event: object) -> list[dict[str, Any]]:
+    return tables(table(table(event).get("message")).get("content"))
+
+
+def _messages(event: Any) -> Iterator[str]:
+    for block in _blocks(event) if event["type"] == "assistant" else ():
+        if block["type"] == "text":
+            yield block["text"]
+        elif block["type"] == "tool_use":
+            yield f"{block['name']} {orjson.dumps(block['input']).decode()}"

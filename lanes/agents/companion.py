@@ -8,12 +8,17 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lanes.agents import base, claude, codex
-from lanes.agents.base import Answer, Call, LaneError, table
+from lanes.agents import base, claude, codex, relay
+from lanes.agents.base import Answer, Call, LaneError, table, tables
 from lanes.config.settings import Settings
 from lanes.process import Finished
 
 SCRIPT = "scripts/codex-companion.mjs"
+USE_EXEC = "Run again, or use --codex exec, which needs only Codex."
+# How its progress ends when a message was the last thing in a turn that Codex itself completed.
+CLEAN_END = re.compile(
+    r"^Assistant message captured.*\n(Reasoning summary.*\n)*Turn completed\.\n\Z", re.MULTILINE
+)
 
 
 class Companion(codex.CodexCli):
@@ -26,23 +31,19 @@ class Companion(codex.CodexCli):
 
     def ask(self, call: Call) -> Answer:
         if not self.script or not self.script.is_file():
-            raise LaneError("missing", "The Codex companion is not installed (--codex exec needs only Codex)")
-        command = [
-            base.find_program("node"),
-            str(self.script),
-            "task",
-            "--model",
-            call.model,
-            "--effort",
-            call.effort,
-        ]
+            cure = "Install the Codex plugin for Claude Code, or use --codex exec."
+            raise LaneError("missing", "The Codex companion is not installed", cure=cure)
+        # Not `--json`, which leaves out why a task failed.
+        command = [base.find_program("node"), str(self.script), "task", "--cwd", str(call.cwd)]
+        command += ["--model", call.model, "--effort", call.effort]
         with TemporaryDirectory(prefix="agent-turn-") as folder:
             # The companion takes no configuration, but it starts whichever `codex` is first on PATH.
             wrapper = Path(folder, "codex")
-            wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([self.program, *codex.LOCKDOWN])} "$@"\n')
+            held = shlex.join([sys.executable, "-IS", relay.__file__, self.program, *self.lockdown])
+            wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {held} "$@"\n'))
             wrapper.chmod(0o700)
             if not os.access(wrapper, os.X_OK):
-                raise LaneError("unavailable", f"No program can run from {folder}: use --codex exec")
+                raise LaneError("unavailable", f"No program can run from {folder}", cure=USE_EXEC)
             env = {
                 **self.env,
                 "PATH": folder + os.pathsep + self.env["PATH"],
@@ -50,29 +51,29 @@ class Companion(codex.CodexCli):
                 # Finding no broker there, it starts none, and talks to a Codex of its own.
                 "CODEX_COMPANION_APP_SERVER_ENDPOINT": f"unix:{folder}/none",
             }
-            # Not `--json`, which leaves out why a task failed.
-            answer = read_answer(base.launch(command, env, call))
+            # Outside the checkout, whose files could tell Node or its version manager what to run.
+            answer = read_answer(base.converse(base.start(command, Path(folder), env), call))
         if call.listen:
             call.listen(answer.text)
         return answer
 
 
 def read_answer(done: Finished) -> Answer:
-    if base.killed(done):
-        raise LaneError("interrupted", f"The companion was ended from outside (exit {done.code})")
-    errors = re.findall(r"^\[codex\] Codex error: (.*)", done.stderr, re.MULTILINE)
+    base.check_survived(done, "The companion")
+    progress = "".join(re.findall(r"^\[codex\] (.*\n)", done.stderr, re.MULTILINE))
+    errors = re.findall(r"^Codex error: (.*)", progress, re.MULTILINE)
     if done.code:
         own_words = re.sub(r"^\[codex\].*\n?", "", done.stderr, flags=re.MULTILINE).strip()
         if not errors and "is not installed" in own_words:
             raise LaneError("missing", own_words)
         message = (errors or [own_words[-600:] or "The companion failed without saying why"])[-1]
         raise codex.failure(message, reconnected=len(errors) > 1)
-    if not done.stdout.strip():
-        raise LaneError("unavailable", "Codex died under the companion", requests=1)
-    # It takes a pause after any message marked final for the end of the turn.
-    if re.search(r"^\[codex\] Turn completion inferred", done.stderr, re.MULTILINE):
-        raise LaneError("unavailable", "The companion stopped before Codex completed its turn", requests=3)
-    return Answer(done.stdout)
+    # It exits 0 if Codex dies, or if it only guessed that the turn was over.
+    if not done.stdout.strip() or "\nTurn completion inferred" in progress:
+        message = "The companion stopped before Codex completed its turn"
+        raise LaneError("unavailable", message, requests=3, cure=USE_EXEC)
+    # It prints the last message, even one that more work followed.
+    return Answer(done.stdout if not progress or CLEAN_END.search(progress) else "")
 
 
 def find_companion(settings: Settings) -> Path | None:
@@ -82,23 +83,20 @@ def find_companion(settings: Settings) -> Path | None:
     plugins = table(
         claude.read_settings(claude.config_folder() / "plugins/installed_plugins.json").get("plugins")
     )
-    installs = plugins.get("codex@openai-codex")
-    folders = (
-        [str(table(entry).get("installPath")) for entry in installs] if isinstance(installs, list) else []
+    scripts = (
+        Path(str(entry.get("installPath")), SCRIPT) for entry in tables(plugins.get("codex@openai-codex"))
     )
-    return next(
-        (path for folder in folders if (path := Path(folder, SCRIPT)).is_absolute() and path.is_file()), None
-    )
+    return next((path for path in scripts if path.is_absolute() and path.is_file()), None)
 
 
 def obstacle(script: Path | None, effort: str, auth: str) -> str | None:
     """Why the companion cannot serve, if there is a reason."""
     if not script or not script.is_file():
         return "the companion is not installed" + (f" at {script}" if script else "")
-    rules = [*(codex.home() / "rules").glob("*.rules"), *Path("/etc/codex/rules").glob("*.rules")]
-    servers = table(codex.user_config().get("mcp_servers")).values()
+    rules = [path for folder in (codex.home(), codex.SYSTEM_FOLDER) for path in folder.glob("rules/*.rules")]
+    servers = codex.user_config()["mcp_servers"].values()
     reasons = {
-        "the companion cannot switch off your allow rules": any(path.read_bytes().strip() for path in rules),
+        "the companion cannot switch off your allow rules": any(map(_has_rules, rules)),
         "the companion cannot switch off your MCP servers": any(
             table(s).get("enabled", True) for s in servers
         ),
@@ -108,3 +106,10 @@ def obstacle(script: Path | None, effort: str, auth: str) -> str | None:
         "the companion does not use CODEX_API_KEY": auth == "api-key" and os.environ.get("CODEX_API_KEY"),
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _has_rules(path: Path) -> bool:
+    try:
+        return bool(path.read_bytes().strip())
+    except OSError:
+        return True

@@ -78,11 +78,11 @@ def load_json(text: str) -> Any:
         return unique
 
     try:
-        value = orjson.loads(text)
-        json.loads(text, object_pairs_hook=table)
+        value = json.loads(text, object_pairs_hook=table)
+        # Half an emoji, which JavaScript leaves where it cuts a line, is JSON that no record could hold.
+        return orjson.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
         raise BadReply(f"it is not one JSON object ({error})") from None
-    return value
 
 
 def read_reply(text: str) -> Reply:

@@ -2,14 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import orjson
+import tenacity
 
 from lanes.agents.base import Agent, Answer, Call, LaneError
 from lanes.config.matrix import Seat
-from lanes.findings.reply import BadReply, Reply, read_reply
+from lanes.findings.reply import BadReply, Reply, read_reply, reply_schema
 from lanes.prompt import Prompts, fence
 from lanes.result import Usage
 
@@ -55,24 +58,33 @@ class Caller:
             except BadReply as problem:
                 raise LaneError("bad-reply", f"Asked twice. {_trouble(answer, problem)}") from None
 
-    def _persist(self, call: Call, usage: Usage) -> Answer:
-        from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+    @contextmanager
+    def standing_by(self, cwd: Path, listens: bool) -> Iterator[None]:
+        """Lets a CLI start while another lane works, for the call that follows if that lane finds nothing."""
+        call = Call(
+            "", reply_schema(with_rulings=False), self.model, self.seat.effort, cwd, 0, threading.Event()
+        )
+        with getattr(self.agent, "standing_by", nullcontext)(
+            replace(call, listen=print if listens else None)
+        ):
+            yield
 
+    def _persist(self, call: Call, usage: Usage) -> Answer:
         deadline, failed_requests = time.monotonic() + call.timeout, 0
 
         def is_passing(error: BaseException) -> bool:
             nonlocal failed_requests
             requests = error.requests if isinstance(error, LaneError) else 0
             failed_requests += requests
-            return bool(requests) and failed_requests < REQUEST_BUDGET and time.monotonic() < deadline
+            return bool(requests) and failed_requests < REQUEST_BUDGET
 
         def pause(seconds: float) -> None:
             call.stop.wait(seconds)
 
-        retrying = Retrying(
-            retry=retry_if_exception(is_passing),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=wait_exponential_jitter(jitter=0.5),
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_passing),
+            stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(call.timeout),
+            wait=tenacity.wait_exponential_jitter(jitter=0.5),
             sleep=pause,
             reraise=True,
         )
