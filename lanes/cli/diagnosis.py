@@ -1,16 +1,14 @@
 """What `doctor` looks at. Each problem comes with its cure."""
 
 import os
-import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-import orjson
-
 from lanes.agents import base
-from lanes.agents.base import LaneError, table
+from lanes.agents.base import LaneError
 from lanes.agents.claude import Claude
-from lanes.agents.codex import NO_SANDBOX, CodexExec
+from lanes.agents.codex import NO_SANDBOX, CodexExec, failure
 from lanes.agents.companion import find_companion, obstacle
 from lanes.change.git import outside_git
 from lanes.cli import here
@@ -31,14 +29,14 @@ class Diagnosis:
 
 
 def diagnose() -> Iterator[Diagnosis]:
-    yield _git()
-    repo = here.repository()
+    yield (git := _git())
+    repo = here.repository() if git.ok else None
     try:
         refuse_confinement()
         settings = here.setup(repo).settings
     except AgentTurnError as error:
         yield Diagnosis("settings", False, str(error))
-        settings = Settings(**{})
+        settings = Settings.model_construct()
     for agent, examine in (("claude", _claude), ("codex", _codex)):
         try:
             yield from examine(settings)
@@ -60,7 +58,9 @@ def diagnose() -> Iterator[Diagnosis]:
 
 
 def _git() -> Diagnosis:
-    version = base.version_of(path, outside_git()) if (path := shutil.which("git")) else None
+    version = None
+    with suppress(LaneError):
+        version = base.version_of(base.find_program("git"), outside_git())
     if version and tuple(map(int, version.split("."))) >= OLDEST_GIT:
         return Diagnosis("git", True, version)
     return Diagnosis("git", False, f"{version or 'Not found'}. Install git 2.34 or later.")
@@ -72,8 +72,8 @@ def _claude(settings: Settings) -> Iterator[Diagnosis]:
     yield Diagnosis("claude", True, f"{about.version} at {claude.program}")
     login = about.login
     if login == base.STORED_LOGIN:
-        done = base.probe([claude.program, "auth", "status"], claude.env)
-        status = table(orjson.loads(done.stdout)) if done.stdout.startswith("{") else {}
+        done = base.probe([claude.program, "--setting-sources", "", "auth", "status"], claude.env)
+        status = next(iter(base.read_events(done.stdout)), {})
         if not status.get("loggedIn"):
             yield Diagnosis("claude login", False, LaneError("login", "Not logged in").explain("claude"))
             return
@@ -84,19 +84,13 @@ def _claude(settings: Settings) -> Iterator[Diagnosis]:
 def _codex(settings: Settings) -> Iterator[Diagnosis]:
     codex = CodexExec(settings)
     about = codex.about()
+    # This reads the user's configuration and our flags as a call does.
+    if (done := base.probe([codex.program, *codex.lockdown, "features", "list"], codex.env)).code:
+        error = failure(done.stderr.strip(), began=False)
+        error.cure = "" if error.kind == "outdated" else "Correct Codex's configuration."
+        raise error
     yield Diagnosis("codex", True, f"{about.version} at {codex.program}")
-    done = (
-        base.probe([codex.program, "login", "status"], codex.env)
-        if about.login == base.STORED_LOGIN
-        else None
-    )
-    if done and done.code:
-        yield Diagnosis("codex login", False, LaneError("login", "Not logged in").explain("codex"))
-    else:
-        login = (
-            about.login if not done else "ChatGPT" if "ChatGPT" in done.stderr else "stored API key (billed)"
-        )
-        yield Diagnosis("codex login", True, f"{login}: {UNCHECKED}")
+    yield _codex_login(codex, about.login)
     yield Diagnosis("sandbox", not about.notices, NO_SANDBOX if about.notices else "Codex's sandbox starts")
     script = find_companion(settings)
     reason = obstacle(script, "high", settings.auth)
@@ -106,3 +100,14 @@ def _codex(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis("companion", True, f"not used, `codex exec` is: {reason or 'you chose it'}")
     else:
         yield Diagnosis("companion", True, f"used: {script}")
+
+
+def _codex_login(codex: CodexExec, login: str) -> Diagnosis:
+    if (key := codex.own_provider.get("env_key")) and not codex.env.get(str(key)):
+        return Diagnosis("codex login", False, f"The {login} needs {key}, which is not set. Export it.")
+    if login == base.STORED_LOGIN:
+        done = base.probe([codex.program, "login", "status"], codex.env)
+        if done.code:
+            return Diagnosis("codex login", False, LaneError("login", "Not logged in").explain("codex"))
+        login = "ChatGPT" if "ChatGPT" in done.stderr else "stored API key (billed)"
+    return Diagnosis("codex login", True, f"{login}: {UNCHECKED}")
