@@ -40,6 +40,7 @@ class Comment(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
         self.in_code = tag == "code"
+        self.prose += " "
 
     def handle_endtag(self, tag):
         self.in_code = False
@@ -112,7 +113,7 @@ PIECES = [*"`\\*_[]()<>!&#@:|~$-+=. \n1a", "http://a.bc", "www.a.bc", "a@b.cd", 
 def test_any_text_reaches_a_comment_as_itself(text):
     comment = Comment(markdown.inert(text))
 
-    assert set(comment.tags) <= {"p", "code"} and not re.search(r"@\w|#\d", comment.prose)
+    assert set(comment.tags) <= {"p", "code", "br"} and not re.search(r"@\w|#\d", comment.prose)
     assert re.sub(r"[`\s]", "", comment.text) == re.sub(r"[`\s]", "", one_line(text))
 
 

@@ -161,4 +161,8 @@ def test_a_table_too_wide_for_the_terminal_becomes_paragraphs(capsys, monkeypatc
 
     print_table(("Task", "Verdict"), [("partial-refunds", "needs-attention")])
 
-    assert capsys.readouterr().out.splitlines() == ["Task partial-refunds,", "  Verdict", "  needs-attention"]
+    assert capsys.readouterr().out.splitlines() == [
+        "Task · Verdict",
+        "partial-refunds ·",
+        "  needs-attention",
+    ]

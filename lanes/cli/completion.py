@@ -9,7 +9,7 @@ from lanes.cli.options import choice
 @click.argument("shell", type=choice("bash", "zsh", "fish"))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
-    """Print the script that completes commands, options and role names."""
+    """Print a shell's completion script."""
     from click.shell_completion import shell_complete
 
     shell_complete(ctx.find_root().command, {}, "agent-turn", "_AGENT_TURN_COMPLETE", f"{shell}_source")

@@ -44,8 +44,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     cells = [[one_line(mask(str(cell))) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     if sys.stdout.isatty() and sum(widths) + 2 * len(widths[1:]) > shutil.get_terminal_size().columns:
-        for row in cells[1:]:
-            print_wrapped(", ".join(f"{name} {cell}" for name, cell in zip(header, row, strict=True)))
+        for row in cells:
+            print_wrapped(" · ".join(filter(None, row)))
         return
     for row in cells:
         print(no_commands("  ".join(map(str.ljust, row, widths)).rstrip()))

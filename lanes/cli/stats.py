@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 @text_or_json
 @reports_dir
 def stats(form: str, reports_dir: str | None) -> None:
-    """Count what each lane has added and cost, by role, model and effort."""
+    """Count what each lane has added and cost.
+
+    Rounds are grouped by role, mode, models and efforts.
+    """
     from lanes.cli import here
     from lanes.cli.output import print_json, print_notices, print_table, print_wrapped
     from lanes.records import events

@@ -11,7 +11,7 @@ from lanes.text import one_line, printable
 
 LIMIT = 60_000
 """In bytes. GitHub takes 65,536 characters; the rest is for the last line and for whoever posts it."""
-LONGEST_TEXT, LONGEST_NAME, ITEMS_SHOWN = 3000, 300, 20
+LONGEST_TEXT, LONGEST_NAME, ITEMS_SHOWN = 2500, 300, 20
 ICONS = {"approved": "✅", "needs-attention": "⚠️", "blocked": "⛔", "error": "❌", "empty": "⚪"}
 MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!]|:(?=[/:a-z])|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)", re.IGNORECASE)
 # GitHub looks for mentions and references after it has undone escapes. A word joiner hides them.
@@ -35,8 +35,14 @@ def comment(review: Review) -> str:
 
 
 def inert(text: str, limit: int = LONGEST_TEXT) -> str:
-    """One line, in which nothing but `code spans` is markup."""
-    pieces = re.split(r"(?<!`)(`[^`]+`)(?!`)", one_line(text, limit))
+    """One line of Markdown, in which only line breaks and `code spans` are markup."""
+    shown = printable(text)
+    lines = map(one_line, (shown[:limit] + "…" * (len(shown) > limit)).split("\n"))
+    return "<br>".join(_escaped(line) for line in lines if line)
+
+
+def _escaped(line: str) -> str:
+    pieces = re.split(r"(?<!`)(`[^`]+`)(?!`)", line)
     pieces[::2] = (REFERENCE.sub("\\g<0>\u2060", piece) for piece in pieces[::2])
     pieces[::2] = (MARKUP.sub(r"\\\g<0>", piece) for piece in pieces[::2])
     return "".join(pieces)

@@ -82,7 +82,8 @@ def failures(review: Review) -> list[str]:
 
 def lane_facts(review: Review, lane: Lane) -> list[str]:
     """What ran, and what it cost."""
-    facts = [f"{lane.model} / {lane.effort}", *filter(None, (lane.transport, lane.login))]
+    login = lane.login and say(review.locale, "lane_login", login=lane.login)
+    facts = [f"{lane.model} / {lane.effort}", *filter(None, (lane.transport, login))]
     if lane.reused:
         return [*facts, say(review.locale, "reused")]
     facts.append(f"{lane.seconds:.1f} s")
