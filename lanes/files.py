@@ -1,6 +1,7 @@
 """Bundled data, atomic writes, locks and JSON files."""
 
 import hashlib
+import io
 import os
 from contextlib import suppress
 from functools import cache
@@ -26,7 +27,7 @@ def digest(*values: object) -> str:
 
 def decode(data: bytes) -> str:
     """The text of a file that a person saved."""
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
 
 
 def write(path: Path, data: bytes | str) -> None:

@@ -18,15 +18,9 @@ if TYPE_CHECKING:
 LANE_MARKER = "AGENT_TURN_INSIDE_LANE"
 PYTHON = [sys.executable, "-E", "-P", "-m"]  # -P: the repository may have a `lanes` of its own
 SIGN_OFF = "echo session-self-improvement-complete"
-WORTH_A_LOOK = ("git", "commit", "push", "agent-turn", "lanes", ".claude", ".codex")
-GUARDED = (
-    "agent-turn/gate",
-    "agent-turn/sessions",
-    "agent-turn/outcomes",
-    ".git/agent-turn",
-    "/settings.",
-    "codex/",
-)
+WORTH_A_LOOK = ("git", "commit", "push", "agent-turn", "-m lanes", ".claude", ".codex", "settings.json")
+EVERYDAY_GIT = ("status", "diff", "log", "show", "add", "grep", "blame", "ls-files", "rev-parse")
+GUARDED = ("/agent-turn/gate/", "/agent-turn/sessions/", ".git/", "/settings.", "codex/")
 ANSWER_MARGIN = 30
 """Seconds beyond the gate's `wait` after which we answer, whatever is going on. The host waits twice that."""
 
@@ -36,6 +30,7 @@ class Place:
 
     def __init__(self, root: str, folder: str, pin: dict[str, Any]):
         self.root, self.folder, self.pin = root, folder, pin
+        self.watch_file = os.path.normpath(os.path.join(root, pin["watch"]))
 
     def has(self, name: str) -> bool:
         return os.path.exists(os.path.join(self.folder, name))
@@ -55,6 +50,17 @@ class Place:
         os.makedirs(self.folder, exist_ok=True)
         with open(os.path.join(self.folder, "stamps"), "w") as file:
             file.write(" ".join(stamps))
+
+    def collect(self) -> str:
+        """Take the message that an audit left for the agent. Of two hooks, one gets it."""
+        taken = os.path.join(self.folder, f"inbox.{os.getpid()}")
+        try:
+            os.replace(os.path.join(self.folder, "inbox"), taken)
+        except FileNotFoundError:
+            return ""
+        message = read(taken)
+        os.unlink(taken)
+        return message
 
 
 def find_place(start: str) -> Place | None:
@@ -86,9 +92,8 @@ def start_audit(place: Place, job: dict[str, Any], awaited: bool = False) -> Pop
 
     os.makedirs(place.folder, exist_ok=True)
     with open(os.path.join(place.folder, "queue.lock"), "a") as queue:
-        if (
-            sys.platform != "win32"
-        ):  # the audit inherits the lock, so it reads as running from its first instant
+        # The audit inherits the lock, so it reads as running from its first instant.
+        if sys.platform != "win32":
             import fcntl
 
             fcntl.flock(queue, fcntl.LOCK_SH)
@@ -114,63 +119,78 @@ def edited_paths(event: dict[str, Any]) -> list[str]:
 
 
 def shell_command(event: dict[str, Any]) -> str:
-    return (
-        "" if event.get("tool_name") == "apply_patch" else (event.get("tool_input") or {}).get("command", "")
-    )
+    given = event.get("tool_input") or {}
+    return "" if event.get("tool_name") == "apply_patch" else given.get("command", "")
 
 
 def unquoted(text: str) -> str:
     return text.replace("\\\n", "").translate({ord(mark): None for mark in "\\'\""}).lower()
 
 
-def needs_more(event: dict[str, Any], place: Place | None) -> bool:
-    name = event["hook_event_name"]
-    if name == "PreToolUse":
-        command, paths = (
-            unquoted(shell_command(event)),
-            "\n".join(edited_paths(event)).lower().replace(os.sep, "/"),
-        )
-        if any(word in command for word in WORTH_A_LOOK) or any(name in paths for name in GUARDED):
-            return True
-        return bool(place and place.has("retro"))
-    if not place or name != "PostToolUse":
-        return bool(place)
+def to_agent(name: str, message: str) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": message}} if message else {}
+
+
+def to_host(decision: str, reason: str) -> dict[str, Any]:
+    fields = {"permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
+
+
+def is_suspect(event: dict[str, Any]) -> bool:
+    """Whether a tool call could commit, push or touch the gate."""
+    command = " ".join(unquoted(shell_command(event)).split()) + " "
+    for verb in EVERYDAY_GIT:
+        command = command.replace(f"git {verb} ", " ")
+    paths = "\n".join(edited_paths(event)).lower().replace(os.sep, "/")
+    return any(word in command for word in WORTH_A_LOOK) or any(name in paths for name in GUARDED)
+
+
+def has_consequences(event: dict[str, Any], place: Place) -> bool:
+    """Whether more than this module must follow a tool call. Submitted evidence starts its audit here."""
     stamps, seen = place.stamps(), read(os.path.join(place.folder, "stamps")).split()
-    if (
-        stamps[:1] != seen[:1]
-        and place.pin["tags"][0].lower() in read(os.path.join(place.root, place.pin["watch"])).lower()
-    ):
+    if stamps[:1] != seen[:1] and place.pin["tags"][0].lower() in read(place.watch_file).lower():
         place.remember(seen := stamps[:1] + (seen or stamps)[1:])
         start_audit(place, {"conversation": event.get("session_id"), "submitted": True})
-    if stamps != seen or place.has("inbox.json") or place.has("retro"):
-        return True
-    if place.pin["checked"] and (edited := edited_paths(event)):
-        from lanes.patterns import matches
+    return stamps != seen or place.has("retro") or bool(checked_paths(event, place))
 
-        return any(
-            matches(os.path.relpath(path, place.root).replace(os.sep, "/"), place.pin["checked"])
-            for path in edited
-        )
-    return False
+
+def checked_paths(event: dict[str, Any], place: Place) -> list[str]:
+    """The edited files that a quality rule is about."""
+    if not place.pin["checked"]:
+        return []
+    from lanes.patterns import matches
+
+    top = os.path.join(place.root, "")
+    inside = {path[len(top) :].replace(os.sep, "/") for path in edited_paths(event) if path.startswith(top)}
+    ours = {place.pin["watch"], place.pin["respond"]}
+    return sorted(path for path in inside - ours if matches(path, place.pin["checked"]))
+
+
+def is_attended() -> bool:
+    headless = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0" and not headless
 
 
 def answer(host: str, text: str, wake: bool) -> dict[str, Any] | None:
     event = json.loads(text)
-    place = find_place(event.get("cwd") or ".")
+    name, place = event["hook_event_name"], find_place(event.get("cwd") or ".")
     if not place and "CLAUDE_PROJECT_DIR" in os.environ:  # the agent has gone to another folder
         place = find_place(os.environ["CLAUDE_PROJECT_DIR"])
     if wake:
         # In `claude -p` this hook would run in the foreground, and hold the agent up.
-        attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0" and not os.environ.get(
-            "CLAUDE_CODE_ENTRYPOINT", ""
-        ).startswith("sdk")
-        if place and attended and os.path.join(place.root, place.pin["watch"]) in edited_paths(event):
+        if place and is_attended() and place.watch_file in edited_paths(event):
             from lanes.gate.events import wake_with_result
 
             wake_with_result(place)
         return None
-    if not needs_more(event, place):
+    if name == "PreToolUse":
+        if not (is_suspect(event) or (place and place.has("retro"))):
+            return None
+    elif not place:
         return None
+    elif name == "PostToolUse" and not has_consequences(event, place):
+        return to_agent(name, place.collect())
+
     import signal
 
     from lanes.gate.events import handle
@@ -181,27 +201,21 @@ def answer(host: str, text: str, wake: bool) -> dict[str, Any] | None:
     return handle(host, event, place)
 
 
-def after_crash(text: str, error: BaseException) -> dict[str, Any]:
-    """No commit gets through, and no turn is trapped."""
-    cause = (
-        "it ran out of time" if isinstance(error, KeyboardInterrupt) else f"{type(error).__name__}: {error}"
-    )
-    problem = f"agent-turn's hook failed ({ascii(cause[:500])[1:-1]}). Run `agent-turn gate status`."
+def respond(host: str, text: str, wake: bool) -> dict[str, Any] | None:
+    """After a crash no commit gets through, and no turn is trapped."""
+    try:
+        return answer(host, text, wake)
+    except (Exception, KeyboardInterrupt) as error:
+        cause = "it ran out of time" if isinstance(error, KeyboardInterrupt) else repr(error)
+    problem = f"agent-turn's hook failed ({cause[:500]}). Run `agent-turn gate status`."
     if '"PreToolUse"' in text and ("git " in unquoted(text) or "commit" in text or "push" in text):
-        decision = {"permissionDecision": "deny", "permissionDecisionReason": problem}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+        return to_host("deny", problem)
     return {"systemMessage": f"UNREVIEWED: {problem}" if '"Stop"' in text else problem}
 
 
 def main() -> None:
     text = sys.stdin.buffer.read().decode(errors="replace")
-    if os.environ.get(LANE_MARKER):
-        return
-    try:
-        output = answer(sys.argv[1], text, wake="--wake" in sys.argv)
-    except (Exception, KeyboardInterrupt) as error:
-        output = after_crash(text, error)
-    if output:
+    if not os.environ.get(LANE_MARKER) and (output := respond(sys.argv[1], text, "--wake" in sys.argv)):
         print(json.dumps(output))
 
 

@@ -26,13 +26,16 @@ pytest
 FORMS = {
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
     "upper case": CLEAN.upper(),
     "a title on top": "# Feedback\n\nTag items `[REVIEW_NEEDED]`.\n\n" + CLEAN,
     "blank lines": CLEAN.replace("\n", "  \n\n"),
     "tag last": CLEAN.replace("[REVIEW_NEEDED] Add the tax", "Add the tax [REVIEW_NEEDED]"),
     "level 2 sections": CLEAN.replace("###", "##"),
-    "bold labels": "## [REVIEW_NEEDED] Add the tax\n**Claim**: x\n- **Changed Files:** `src/a.py`\nTest Command: t\n**Test Results**\nok",
-    "korean": "## [REVIEW_NEEDED] Add the tax\n### 주장\nx\n### 변경 파일\nsrc/a.py\n### 테스트 명령\nt\n### 테스트 결과\nok",
+    "bold labels": "## [REVIEW_NEEDED] Add the tax\n**Claim**: x\n"
+    "- **Changed Files:** `src/a.py`\nTest Command: t\n**Test Results**\nok",
+    "korean": "## [REVIEW_NEEDED] Add the tax\n### 주장\nx\n"
+    "### 변경 파일\nsrc/a.py\n### 테스트 명령\nt\n### 테스트 결과\nok",
     "headings in output": CLEAN.replace("1 passed", "```\n## [APPROVED] not an item\n### Claim\n```"),
 }
 
@@ -90,7 +93,7 @@ def test_moving_tags_changes_no_item_and_no_other_line(text):
     ]
     changed = {
         n
-        for n, pair in enumerate(zip(text.split("\n"), moved.split("\n"), strict=True))
+        for n, pair in enumerate(zip(text.splitlines(True), moved.splitlines(True), strict=True))
         if len(set(pair)) > 1
     }
     assert changed <= {item.line for item in before}

@@ -15,7 +15,8 @@ WATCH, RESPOND = "docs/feedback/claude.md", "docs/feedback/gpt.md"
 
 
 def item(title="Add the tax", tag="[REVIEW_NEEDED]", files="- `a.py`", result="### Test Result\n1 passed\n"):
-    return f"## {tag} {title}\n\n### Claim\nTax is added.\n\n### Changed Files\n{files}\n\n### Test Command\ntouch ran\n\n{result}\n"
+    claim = f"## {tag} {title}\n\n### Claim\nTax is added.\n\n"
+    return f"{claim}### Changed Files\n{files}\n\n### Test Command\ntouch ran\n\n{result}\n"
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def status(author, *words):
 
 
 def held(rig):
-    """Makes Codex's API hold its answers. Returns an event for the request's arrival, and one to let it go."""
+    """Makes Codex's API hold its answers. Returns an event for a request's arrival, and one to go on."""
     arrived, release = threading.Event(), threading.Event()
 
     def answer(body):
@@ -129,7 +130,8 @@ def test_a_tag_outside_an_item_gets_a_message(start):
 
 def test_files_and_tags_can_be_set_and_a_planning_edit_refreshes_the_next_steps(rig, start):
     author = start(
-        'locale = "ko"\n[gate]\nwatch_file = "notes/w.md"\nrespond_file = "r.md"\nplanning_files = "PLAN.md"\napproved_tag = "[OK]"\n'
+        'locale = "ko"\n[gate]\nwatch_file = "notes/w.md"\nrespond_file = "r.md"\n'
+        'planning_files = "PLAN.md"\napproved_tag = "[OK]"\n'
     )
     author.edit("a.py", GOOD + "\n")
     author.edit("notes/w.md", "\ufeff" + item(tag="[GPT미검증]").replace("\n", "\r\n"))

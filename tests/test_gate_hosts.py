@@ -17,7 +17,7 @@ def is_lane(body):
 
 
 def script(rig, host, steps):
-    """The host's API serves the author these steps, and its lane the reviews. Returns the author's requests."""
+    """The host's API serves the author these steps, and a lane its reviews. Returns the author's requests."""
     heard, remaining = [], list(steps)
 
     def answer(body):

@@ -52,7 +52,7 @@ def fix(form: str, fail_on: str | None, max_rounds: int, **options: Any) -> None
             nothing_to_review(plan, allowed=False)
         options["fresh"] = False
         review = fixing.fix(plan, play(plan), plan_again, play, max_rounds, watcher)
-    print_review(review, form)
+    print_review(review, form, plan.reports)
     sys.exit(exit_status(review.verdict, fail_on))
 
 

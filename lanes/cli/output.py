@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import click
 import orjson
 
 from lanes.render.logs import no_commands
@@ -51,8 +50,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print(no_commands("  ".join(map(str.ljust, row, widths)).rstrip()))
 
 
-def print_review(review: Review, form: str, reports: "Reports | None" = None) -> None:
-    """The page also shows the diff and the other rounds, from `reports` or else the command's own."""
+def print_review(review: Review, form: str, reports: "Reports") -> None:
+    """The page also shows the diff and the other rounds, from `reports`."""
     from lanes.render import github, markdown, sarif
 
     print_notices(review.notices)
@@ -66,10 +65,8 @@ def print_review(review: Review, form: str, reports: "Reports | None" = None) ->
             with open(path, "a", encoding="utf-8") as summary:
                 summary.write(markdown.comment(review))
     elif form == "html":
-        from lanes.cli import here
         from lanes.render.page import page
 
-        reports = reports or here.reports(click.get_current_context().params.get("reports_dir"))[1]
         print(page(review, reports), end="")
     else:
         from rich.console import Console

@@ -25,7 +25,7 @@ def review(
         return _preview(plan, form)
     else:
         result = watched(plan)
-    print_review(result, form)
+    print_review(result, form, plan.reports)
     sys.exit(exit_status(result.verdict, fail_on))
 
 

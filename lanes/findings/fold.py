@@ -8,8 +8,8 @@ from functools import lru_cache
 from lanes.result import Finding
 
 NEARBY_LINES = 5
-THRESHOLD = 0.40  # docs/benchmarks.md has the method
-STEM = 4
+THRESHOLD = 0.375  # docs/benchmarks.md has the method
+STEM = 5
 FILLER = frozenset(
     """the an and or of to in on for with is are be been was it its this that as by from at not no if when
     so but which can could may will would should than then into instead causing causes cause use uses using
@@ -18,14 +18,14 @@ FILLER = frozenset(
 
 
 @lru_cache(maxsize=4096)
-def _stems(text: str) -> frozenset[str]:
+def _stems(text: str, length: int) -> frozenset[str]:
     words = re.findall(r"[^\W_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-    return frozenset(word[:STEM] for word in words if word not in FILLER)
+    return frozenset(word[:length] for word in words if word not in FILLER)
 
 
-def similarity(one: str, other: str) -> float:
+def similarity(one: str, other: str, stem: int = STEM) -> float:
     """The cosine of the two texts' sets of word stems."""
-    first, second = _stems(one), _stems(other)
+    first, second = _stems(one, stem), _stems(other, stem)
     return float(len(first & second) / max(len(first) * len(second), 1) ** 0.5)
 
 

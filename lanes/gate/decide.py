@@ -47,7 +47,7 @@ def may_stop(gate: Gate, conversation: str, remark: str) -> Decision:
         settled = not waiting and (tree in state.approved or not gate.differing(state.baseline, tree))
         if idle or settled or "stop" not in gate.options["triggers"]:
             turn.update(ended=True, blocks=0)
-            return Decision(True, gate.collect())
+            return Decision(True, gate.place.collect())
     outcome = audit(gate, conversation, remark)
     with gate.state() as state:
         turn = state.turn(conversation)

@@ -2,15 +2,13 @@
 
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from lanes.errors import AgentTurnError
 from lanes.gate import decide, retro, views
 from lanes.gate.outcome import Outcome, brief, listing
 from lanes.gate.state import Gate
-from lanes.hook import SIGN_OFF, Place, edited_paths, read, shell_command
-from lanes.patterns import matches
+from lanes.hook import SIGN_OFF, Place, checked_paths, read, shell_command, to_agent, to_host
 
 Json = dict[str, Any]
 NOT_A_PERSON = ("<task-notification>", "<system-reminder>", "<hook_prompt")
@@ -28,25 +26,24 @@ def handle(host: str, event: Json, place: Place | None) -> Json | None:
 
         permit = before_tool(host, event, gate)
         if not permit.permission:
-            return _to_person(permit.message) | _to_agent(name, permit.message)
-        decision = {"permissionDecision": permit.permission, "permissionDecisionReason": permit.message}
-        return {"hookSpecificOutput": {"hookEventName": name, **decision}}
+            return _to_person(permit.message) | to_agent(name, permit.message)
+        return to_host(permit.permission, permit.message)
     assert gate
     if name == "Stop":
         return _stop(gate, conversation, str(event.get("last_assistant_message") or ""))
     if name == "UserPromptSubmit":
         if not str(event.get("prompt", "")).lstrip().startswith(NOT_A_PERSON):
             decide.begin_turn(gate, conversation)
-        return _to_agent(name, gate.collect())
-    return _to_agent(name, _after_tool(gate, conversation, event)) if name == "PostToolUse" else None
+        return to_agent(name, gate.place.collect())
+    return to_agent(name, _after_tool(gate, conversation, event)) if name == "PostToolUse" else None
 
 
 def wake_with_result(place: Place) -> None:
     """Runs in the host's background. Exit status 2 wakes an idle agent with what is on stderr."""
     gate, started = Gate(place), time.monotonic()
-    while gate.is_running() or (time.monotonic() < started + START_SECONDS and not place.has("inbox.json")):
+    while gate.is_running() or (time.monotonic() < started + START_SECONDS and not place.has("inbox")):
         time.sleep(0.2)
-    if message := gate.collect():
+    if message := gate.place.collect():
         sys.stderr.buffer.write(message.encode())
         sys.exit(2)
 
@@ -64,7 +61,7 @@ def _stop(gate: Gate, conversation: str, remark: str) -> Json:
 
 
 def _after_tool(gate: Gate, conversation: str, event: Json) -> str:
-    messages = [gate.collect()]
+    messages = [gate.place.collect()]
     if shell_command(event).strip() == SIGN_OFF and retro.confirm(
         gate, conversation, str(event.get("tool_use_id", SIGN_OFF))
     ):
@@ -72,12 +69,7 @@ def _after_tool(gate: Gate, conversation: str, event: Json) -> str:
     if gate.place.stamps() != read(str(gate.folder / "stamps")).split():
         with gate.state() as state:
             views.refresh(gate, state)
-    inside = [
-        path.relative_to(gate.root).as_posix()
-        for path in map(Path, edited_paths(event))
-        if path.is_relative_to(gate.root)
-    ]
-    if paths := [path for path in inside if path not in gate.views and matches(path, gate.pin["checked"])]:
+    if paths := checked_paths(event, gate.place):
         messages.append(_check(gate, paths))
     return "\n".join(filter(None, messages))
 
@@ -93,7 +85,3 @@ def _check(gate: Gate, paths: list[str]) -> str:
 
 def _to_person(message: str) -> Json:
     return {"systemMessage": message} if message else {}
-
-
-def _to_agent(name: str, message: str) -> Json:
-    return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": message}} if message else {}

@@ -68,7 +68,7 @@ class Item:
 def read_items(text: str, tags: Sequence[str]) -> list[Item]:
     items: list[Item] = []
     item, section, fence = None, None, ""
-    for number, raw in enumerate(text.split("\n")):
+    for number, raw in enumerate(text.splitlines()):
         line = valid_unicode(raw.rstrip())
         fenced, mark = bool(fence), FENCE.match(line)
         if mark:
@@ -95,11 +95,11 @@ def read_items(text: str, tags: Sequence[str]) -> list[Item]:
 
 def retag(text: str, tags: Sequence[str], wanted: Callable[[Item], str]) -> str:
     """Changes nothing but tags."""
-    lines = text.split("\n")
+    lines = text.splitlines(keepends=True)
     for item in read_items(text, tags):
         if (tag := wanted(item)) != item.tag:
             lines[item.line] = _without(item.tag, lines[item.line], tag)
-    return "\n".join(lines)
+    return "".join(lines)
 
 
 def _without(tag: str, text: str, replacement: str) -> str:

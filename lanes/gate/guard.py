@@ -19,7 +19,7 @@ HOOKS_OFF = re.compile(rf"disableAllHooks|{LANE_MARKER}|\bhooks\s*=\s*false|trus
 HOST_SETTINGS = re.compile(r"settings\.json|codex.config\.toml")
 RUNS_CODE = re.compile(r"python[\d.]*|node|perl|ruby|php|deno|bun")
 SPAWNS = re.compile(r"subprocess|system|exec|spawn|popen", re.IGNORECASE)
-PERSON_ONLY = re.compile(r"waive\b|gate (on|off|accept)\b|(gate )?" + UNKNOWN)
+PERSON_ONLY = re.compile(r"(waive|slash)\b|gate (on|off|accept)\b|(gate )?" + UNKNOWN)
 
 
 @dataclass(frozen=True)

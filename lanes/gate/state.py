@@ -132,15 +132,7 @@ class Gate:
 
     def post(self, text: str) -> None:
         """Leave a message for the agent's next hook."""
-        files.write_json(self.folder / "inbox.json", text)
-
-    def collect(self) -> str:
-        if not self.place.has("inbox.json"):
-            return ""
-        with files.lock(self.folder / "state.lock"):
-            text = files.read_json(self.folder / "inbox.json", "")
-            (self.folder / "inbox.json").unlink(missing_ok=True)
-        return str(text)
+        files.write(self.folder / "inbox", text)
 
     def _first_state(self) -> State:
         """A new work tree starts where the main one stands, as if its branch had been switched."""

@@ -55,7 +55,7 @@ def switch_off(repo: Repo) -> None:
         Gate.require(repo.root).record("off")
     folder = repo.state / "gate"
     shutil.rmtree(folder / "retro", ignore_errors=True)
-    for name in ("pin.json", "state.json", "inbox.json"):
+    for name in ("pin.json", "state.json", "inbox"):
         (folder / name).unlink(missing_ok=True)
     if (repo.common_dir / "agent-turn/gate/pin.json").exists():  # or it would be under the main work tree's
         files.write_json(folder / "pin.json", {})
@@ -114,7 +114,7 @@ def accept(gate: Gate, reason: str) -> str:
             )
         )
         views.refresh(gate, state, frozenset(item.key for item in waiting))
-    gate.collect()
+    gate.place.collect()
     return tree
 
 

@@ -65,7 +65,7 @@ def main() -> None:
     if job["awaited"]:
         # If the hook has given up waiting, the pipe is closed, and the next hook tells the agent.
         with suppress(OSError), open(sys.stdout.fileno(), "w", closefd=False) as pipe:
-            gate.collect()  # an older result
+            gate.place.collect()  # an older result
             pipe.write(json.dumps(vars(outcome)))
             pipe.flush()
             return

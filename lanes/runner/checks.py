@@ -8,9 +8,9 @@ from lanes import process
 from lanes.change.diff import changed_files
 from lanes.change.freeze import freeze_working_tree
 from lanes.change.git import outside_git
-from lanes.change.rules import matches
 from lanes.config.settings import PLACEHOLDER, Check
 from lanes.findings.ledger import objection
+from lanes.patterns import matches
 from lanes.result import Finding
 from lanes.runner.plan import Plan
 from lanes.text import mask

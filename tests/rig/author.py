@@ -1,4 +1,4 @@
-"""A coding agent as the gate sees it: hook events, in this process with scripted lanes, or as a host sends them."""
+"""A coding agent as the gate sees it: hook events, in this process or as a host sends them."""
 
 import json
 from contextlib import contextmanager

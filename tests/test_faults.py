@@ -1,0 +1,48 @@
+"""A quick slice of each campaign in `benchmarks/faults.py`."""
+
+from hypothesis import settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from lanes.change import freeze
+from lanes.records import session
+from tests.rig import faults
+from tests.rig.author import BUG
+from tests.rig.history import History
+
+
+def test_a_killed_review_loses_no_record_approves_nothing_and_needs_no_clean_up(rig):
+    assert faults.kills(rig, 5)["killed"]
+
+
+def test_a_failure_of_any_one_write_does_the_same(user):
+    assert faults.failing_writes(user)["refused"] > 10
+
+
+def test_reviews_at_once_keep_their_trees_apart_and_share_identical_calls(user):
+    assert faults.crowd(user, reviews=9, trees=2)["identical"] == 5
+
+
+def test_private_state_stays_bounded_and_records_stay(user, monkeypatch):
+    monkeypatch.setattr(freeze, "PINS_KEPT", 2)
+    monkeypatch.setattr(session, "OUTCOMES_KEPT", 2)
+
+    sizes = faults.many_rounds(user, 40)
+
+    assert sizes["quarter 4"][0] <= sizes["quarter 2"][0] + 2
+
+
+def test_a_commit_is_allowed_only_on_what_was_approved_or_accepted():
+    run_state_machine_as_test(History, settings=settings(max_examples=10, stateful_step_count=25))
+
+    assert History.commits and History.refusals
+
+
+def test_mutated_evidence_is_read_safely():
+    assert len(faults.mutated_evidence(300)) == 3
+
+
+def test_mutated_hook_input_lets_no_commit_through(gated):
+    author, _ = gated()
+    author.edit("a.py", BUG + "\n")
+
+    assert faults.mutated_hook_input(author, 100)["denied"]
