@@ -62,18 +62,21 @@ class Running:
             cleanup.callback(_end, self.child)
             _tell(watchdog, b"%d\n" % self.child.pid)
             _tell(self.child.stdin, opening)
-            self._cleanup = cleanup.pop_all()
+            self._cleanup, self._finishing = cleanup.pop_all(), False
 
     def close(self) -> None:
         """For a program that is not needed after all."""
-        with self.child:  # closes its pipes
-            self._cleanup.close()
+        self._cleanup.close()
+        for stream in () if self._finishing else (self.child.stdin, self.child.stdout, self.child.stderr):
+            if stream:
+                stream.close()
 
     def finish(
         self, stdin: str, timeout: float, stop: threading.Event | None, on_line: Listener | None
     ) -> Finished:
         child, stdout, stderr = self.child, bytearray(), bytearray()
         ended_by: Ending | None = None
+        self._finishing = True  # the pipes are now the threads', and closing one would wait for its thread
         with self._cleanup:
             _background(_feed, child.stdin, stdin.encode(errors="backslashreplace"))
             readers = [

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -81,6 +81,17 @@ def test_a_program_that_ignores_sigterm_is_killed_with_its_children_of_any_sessi
 def test_what_a_finished_program_left_in_the_background_is_ended(user):
     assert run(user, "sleep 100 & echo done") == process.Finished(0, "done\n", "")
     assert eventually(lambda: not processes(user))
+
+
+def test_a_daemon_that_keeps_the_pipes_open_does_not_hold_us(user, monkeypatch):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.2)
+    launcher = "import subprocess as s; print(s.Popen(['sleep', '1000'], start_new_session=True).pid)"
+
+    with closing(process.Running([sys.executable, "-c", launcher], user.root, user.env)) as running:
+        done = running.finish("", 60, None, None)
+
+    psutil.Process(int(done.stdout)).kill()
+    assert (done.code, done.ended_by) == (0, None)
 
 
 def test_a_program_that_never_stops_printing_is_ended(user, monkeypatch):
