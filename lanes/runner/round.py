@@ -172,6 +172,11 @@ class Round:
                 self._checkout = self._pool.submit(self._leases.enter_context, checkout)
             if turn.lane.agent not in self._about:
                 self._about[turn.lane.agent] = self._pool.submit(turn.caller.agent.about)
+        leader = self._leader(turn)
+        if leader and leader.caller is not turn.caller and not leader.reached and not self.plan.resume:
+            with suppress(InterruptedError):
+                waiting = turn.caller.standing_by(self._checkout.result(), self.watcher.listens)
+                self._leases.enter_context(waiting)
 
     def _compose(
         self, turn: Turn, number: int | None, findings: list[Finding], prior: Prior | None
