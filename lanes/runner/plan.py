@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lanes.change.diff import Change
 from lanes.change.freeze import Frozen
@@ -41,8 +41,8 @@ class Plan:
     fresh: bool = False
     resume: bool = False
     notices: list[str] = field(default_factory=list)
-    gated: bool = False
-    """The gate's rounds are kept apart from all others."""
+    realm: Literal["plain", "gate", "scripted"] = "plain"
+    """Rounds share sessions and saved replies only within one."""
     evidence: str = ""
     """The author's claims. New ones call for a new round."""
     remark: str = ""
@@ -61,7 +61,7 @@ class Plan:
 
     @property
     def state_file(self) -> Path:
-        name = "gate" if self.gated else digest(self.task, self.session)
+        name = "gate" if self.realm == "gate" else digest(self.realm, self.task, self.session)
         return self.repo.state / "sessions" / f"{name}.json"
 
     @cached_property
@@ -75,7 +75,7 @@ class Plan:
             self.rules.exclude,
             self.setup.policy.fingerprint,
             shape,
-            self.gated,
+            self.realm,
         )
 
 
