@@ -118,12 +118,13 @@ def test_a_checkout_holds_exactly_its_tree_after_any_other(user):
         {"../ready": "0" * 40},
     ],
 )
-def test_a_damaged_checkout_is_made_whole(user, damage):
+@pytest.mark.parametrize("content", [b"2\n", b"3\n"])
+def test_a_damaged_checkout_is_made_whole(user, damage, content):
     repo = user.repo({"a.py": "1\n", "sub/b.py": "1\n"}, {"a.py": "2\n"})
     write(seen(repo).cwd, damage)
-    write(repo, {"a.py": "3\n"})
+    write(repo, {"a.py": content})
 
-    assert seen(repo).checkout == {"a.py": b"3\n", "sub/b.py": b"1\n"}
+    assert seen(repo, fresh=True).checkout == {"a.py": content, "sub/b.py": b"1\n"}
 
 
 def test_a_large_checkout_is_updated_at_once_and_swept_meanwhile(user, monkeypatch):
@@ -134,7 +135,7 @@ def test_a_large_checkout_is_updated_at_once_and_swept_meanwhile(user, monkeypat
 
     with leased(repo, frozen_tree(repo)) as folder:
         assert (folder / "a.py").read_text() == "2\n" and not (folder / "old.py").exists()
-    assert contents(folder) == {"a.py": b"2\n"}
+    assert contents(folder) == {"a.py": b"2\n"} and (folder.parent / "ready").exists()
 
 
 @pytest.mark.parametrize("name", ["..", ".git"])

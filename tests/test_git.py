@@ -341,6 +341,15 @@ def test_a_partial_clone_fetches_missing_blobs_privately_or_names_them(user):
     assert seen(repo, commit="HEAD~2").checkout == {"a.py": b"1\n", "b.py": b"old\n"}
 
 
+def test_a_partial_clone_fetches_all_that_it_lacks_at_once(user):
+    origin = user.repo({f"{number}.py": f"old {number}\n" for number in range(5)})
+    user.commit(origin, {f"{number}.py": "new\n" for number in range(5)})
+    repo = clone(user, origin, "--filter=blob:none")
+
+    assert len(seen(repo, commit="HEAD").files) == 5
+    assert len(list(repo.glob(".git/agent-turn/objects/pack/*.pack"))) == 1
+
+
 def test_a_partial_clone_that_is_offline_names_a_renamed_file_too(user):
     origin = user.repo({"a.py": TEN_LINES})
     user.commit(origin, {"a.py": None, "b.py": TEN_LINES + "more\n"})

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanes import review
+from lanes.change import untracked
 from lanes.change.diff import FileDiff
 from lanes.change.parts import MARGIN, pack, pieces
 from lanes.runner import briefing
@@ -187,3 +188,20 @@ def test_a_change_above_the_limit_is_refused_with_its_largest_files(user, before
     message = refusal(user.repo({} if before == "untracked" else old, new), max_size=limit)
 
     assert "Its largest files: z.py (" in message and "y.py" in message and "--max-size" in message
+
+
+def test_many_new_files_above_the_limit_are_refused_before_they_are_hashed(user, monkeypatch):
+    monkeypatch.setattr(untracked, "MANY_FILES", 10)
+    repo = user.repo({}, {f"{number}.py": f"{number:099}\n" for number in range(11)})
+
+    assert "larger than the limit" in refusal(repo, max_size=1000)
+    assert not list(repo.glob(".git/agent-turn/objects/??/*"))
+
+
+def test_odd_bytes_reach_both_apis_unchanged(rig):
+    text = "nul \0 escape \x1b[2J return \r tab \t \ufeff 한글 🙂 \u2028 end\r\n  trailing  \n"
+
+    rig.review(rig.repo({}, {"a.py": text}))
+
+    for lane in ("claude", "codex"):
+        assert_explains(rig.prompts(lane)[0].partition("=== a.py")[2], "", text)

@@ -39,20 +39,21 @@ def lease(repo: Repo, change: Change, stop: threading.Event) -> Iterator[Path]:
         ready.unlink(missing_ok=True)  # an update that is cut short leaves a slot that is built anew
         try:
             checkout.update(change, previous)
+            if previous and checkout.is_small():
+                checkout.sweep()
         except (GitError, OSError):
             if not previous:
                 raise
             checkout.update(change, previous := None)
 
-        def finish() -> None:
-            if previous:
-                checkout.sweep()
+        def sweep_large() -> None:
+            checkout.sweep()
             files.write(ready, change.tree)
 
-        # Sweeping a large checkout takes as long as `git status`, so that is done while the CLI starts.
-        finishing = background.submit(finish)
-        if checkout.is_small():
-            finishing.result()
+        if previous and not checkout.is_small():
+            background.submit(sweep_large)  # as slow as `git status`, so it is done while the CLI starts
+        else:
+            files.write(ready, change.tree)
         yield checkout.folder
 
 
@@ -75,7 +76,7 @@ class Checkout:
         """From the tree that it holds, or from nothing."""
         if not previous:
             shutil.rmtree(self.folder, ignore_errors=True)
-        elif not (self.git_dir / "index").exists():
+        elif not (self.git_dir / "index").exists():  # git would take it for an empty one
             raise FileNotFoundError
         self._configure(change)
         old = previous or self.repo.empty_tree()
@@ -106,14 +107,15 @@ class Checkout:
         repo, shallow = self.repo, self.repo.common_dir / "shallow"
         (self.git_dir / "refs").mkdir(parents=True, exist_ok=True)
         (self.git_dir / "shallow").unlink(missing_ok=True)
-        config = "[core]\nrepositoryformatversion = 1\nsymlinks = false\nlongpaths = true\n"
+        config = "[core]\nrepositoryformatversion = 1\nsymlinks = false\nlongpaths = true\nfilemode = false\n"
+        config += f"ignorecase = {(self.folder / '.GIT').exists()}\n"
         stores = (repo.objects, repo.common_dir / "objects")
         contents: dict[str, bytes | str] = {
             ".git/config": f"{config}[extensions]\nobjectformat = {repo.object_format}\n",
             ".git/info/attributes": RAW,
             ".git/objects/info/alternates": b"".join(os.fsencode(path) + b"\n" for path in stores),
             ".git/HEAD": (repo.commit(change.base) or "ref: refs/heads/unborn") + "\n",
-            WHOLE_DIFF: "".join(f"=== {heading(file)}\n{file.text}" for file in change.files.values()),
+            WHOLE_DIFF: b"".join(f"=== {heading(f)}\n{f.text}".encode() for f in change.files.values()),
         }
         if shallow.exists():
             contents[".git/shallow"] = shallow.read_bytes()
@@ -141,7 +143,7 @@ class Checkout:
     def _write(self, entries: dict[bytes, tuple[bytes, bytes]]) -> None:
         """`entries` holds each path's mode and object."""
         paths = [path for path in entries if not NOT_WRITTEN.match(path)]
-        if paths and any(self.repo.common_dir.glob("objects/pack/*.promisor")):
+        if paths and self.repo.is_partial:
             # A partial clone lacks the blobs that it never checked out; the lanes do without them too.
             asked = b"".join(entries[path][1] + b"\n" for path in paths)
             answers = self._git("cat-file", "--batch-check", stdin=asked).stdout.splitlines()

@@ -78,6 +78,8 @@ def changed_files(repo: Repo, old: str, new: str, renames: bool = False) -> list
 
 
 def compare(repo: Repo, base: str, frozen: Frozen, rules: Rules) -> Change:
+    if repo.is_partial:  # this fetches the missing blobs at once; reading them would fetch one at a time
+        repo.run("diff-tree", "-r", "--dirstat=files", base, frozen.tree, check=False)
     try:
         found = changed_files(repo, base, frozen.tree, renames=True)
     except GitError:  # looking for renames reads blobs; one that is missing is named below

@@ -114,6 +114,10 @@ class Repo:
         return store
 
     @cached_property
+    def is_partial(self) -> bool:
+        return any(self.common_dir.glob("objects/pack/*.promisor"))
+
+    @cached_property
     def env(self) -> dict[str, str]:
         borrowed = str(self.common_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
         return {

@@ -41,7 +41,8 @@ def pieces(files: Iterable[FileDiff], room: int) -> list[Piece]:
         head = f"=== {heading(file)}\n"
         texts = list(_split(file.text.encode(), max(room - len(head.encode()), 200)))
         own, until = [], None
-        for number, text in reversed(list(enumerate(texts))):
+        for number in reversed(range(len(texts))):
+            text = texts.pop()
             own.append(
                 Piece(file.path, head + text, digest(head, file.old_blob, file.blob, number, text), until)
             )

@@ -9,6 +9,7 @@ from lanes.errors import UsageError
 from lanes.result import Skipped
 
 LARGEST_HASHED_SKIP = 32_000_000
+MANY_FILES = 3000
 
 
 class Unreadable(UsageError):
@@ -46,12 +47,13 @@ def sort_untracked(
             kept.append(path)
             if not skip and mode != "120000" and os.path.basename(path) not in moved:
                 new[path] = status.st_size
-    _refuse_bulk(root, new, rules)
+    # Some may turn out to be renames, so the diff decides, unless hashing them would take long.
+    slack = 1 if len(new) > MANY_FILES and not deleted else 4
+    _refuse_bulk(root, new, slack * rules.max_size, rules)
     return kept, outside
 
 
-def _refuse_bulk(root: bytes, sizes: dict[bytes, int], rules: Rules) -> None:
-    most = 4 * rules.max_size  # below that, some may turn out to be renames
+def _refuse_bulk(root: bytes, sizes: dict[bytes, int], most: int, rules: Rules) -> None:
     texts: dict[str, int] = {}
     total = 0
     for path in sorted(sizes, key=sizes.__getitem__, reverse=True) if sum(sizes.values()) > most else ():

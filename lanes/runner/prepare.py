@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from lanes.runner.plan import Plan
 
 TASK_LIMIT = 100_000
+NEEDED_NEXT = ("lanes.runner.run", "filelock", "jinja2.sandbox")
 
 
 def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
@@ -34,7 +36,8 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
     text, name = _task(task, options, cwd)
     with ExitStack() as stack:
         # Git reads the repository while Python imports the settings' library: each takes as long.
-        reading = stack.enter_context(ThreadPoolExecutor()).submit(_read, cwd, options, stack)
+        background = stack.enter_context(ThreadPoolExecutor(1))
+        reading = background.submit(_read, cwd, options, stack)
         from lanes.config.settings import Check
 
         repo, target, policy, branch, source = reading.result()
@@ -42,8 +45,9 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
         reports = Reports.at(repo.root, setup.settings.reports_dir, options.get("reports_dir"), cwd)
         paths = tuple(sorted({from_root(repo, cwd, path) for path in _many(options.get("paths"))}))
         rules = Rules(setup.settings.max_size, tuple(setup.settings.exclude), paths, reports.patterns())
+        background.map(import_module, NEEDED_NEXT)  # while we wait for git
         frozen = freeze.freeze_scan(repo, source.result(), rules) if isinstance(source, Future) else source
-    plan = make_plan(repo, setup, target, rules, frozen, reports)
+        plan = make_plan(repo, setup, target, rules, frozen, reports)
     kinds = [plan.role.slug, target.kind, "-".join(("paths", *paths)) if paths else ""]
     plan.session = folder_name(options.get("session_id") or "-".join(filter(None, kinds)))
     plan.task, plan.task_text = folder_name(name or branch or "detached"), text
