@@ -28,11 +28,10 @@ def review(
     what makes the command exit 2 raises `UsageError`. `agents` stands in for the CLIs: see `lanes.testing`.
     """
     if unknown := set(options) - set(Options.__annotations__):
-        raise UsageError(
-            f"review() has no option {min(unknown)!r}. It has {', '.join(Options.__annotations__)}."
-        )
+        raise UsageError(f"review() has no option {min(unknown)!r}. It has {', '.join(Options.__annotations__)}.")
     try:
         plan = prepare(role, task, options)
+        plan.realm = "scripted" if agents else "plain"
         from lanes.runner.run import nothing_to_review, run
 
         if plan.is_empty:

@@ -2,12 +2,12 @@
 
 import pytest
 
-from lanes import testing
+from lanes import review, testing
 from lanes.gate.state import Gate
 from lanes.gate.status import tree_status
 from lanes.testing import failure, finding, reply
 from tests.rig import rule_all, write
-from tests.rig.author import BUG, GOOD, Author
+from tests.rig.author import BUG, GOOD, Author, reviewer
 
 
 def blocked(output):
@@ -101,10 +101,7 @@ def test_findings_block_though_the_other_lane_failed_but_not_once_their_own_lane
 def test_nits_and_late_warnings_never_block(gated):
     author, lanes = gated()
     late = finding("Name is vague", "a.py", 1, severity="warning", quote=GOOD)
-    lanes["codex"].steps = [
-        reply(findings=[finding("Nit", severity="info")]),
-        reply("needs-attention", [late]),
-    ]
+    lanes["codex"].steps = [reply(findings=[finding("Nit", severity="info")]), reply("needs-attention", [late])]
     author.edit("a.py", GOOD + "\n")
     assert "approved" in author.stop()["systemMessage"]
     author.edit("b.py", "more = 1\n")
@@ -176,9 +173,7 @@ def test_the_pinned_policy_applies_whatever_the_author_writes(gated, monkeypatch
     author, lanes = gated()
     monkeypatch.setenv("AGENT_TURN_CODEX_LANE_MODEL", "lenient")
     monkeypatch.setenv("AGENT_TURN_EXCLUDE", '["*"]')
-    author.edit(
-        ".agent-turn/config.toml", 'exclude = ["*.py"]\n[[checks]]\nname = "x"\ncommand = "touch ran"\n'
-    )
+    author.edit(".agent-turn/config.toml", 'exclude = ["*.py"]\n[[checks]]\nname = "x"\ncommand = "touch ran"\n')
     author.edit("a.py", BUG + "\n")
 
     assert blocked(author.stop())
@@ -186,13 +181,10 @@ def test_the_pinned_policy_applies_whatever_the_author_writes(gated, monkeypatch
 
 
 def test_a_review_that_the_gate_did_not_run_approves_nothing(gated):
-    from lanes import review
-
-    author, _ = gated()
+    author, lanes = gated()
     author.edit("a.py", BUG + "\n")
-    assert review(
-        task="gate", session_id="gate", mode="cross", cwd=author.repo, agents=testing.scripted()
-    ).approved
+    lanes["codex"].steps = [reply(), reviewer]
+    assert review(task="gate", session_id="gate", mode="cross", cwd=author.repo).approved
 
     assert blocked(author.stop())
 
@@ -231,9 +223,7 @@ def test_a_person_can_waive_or_accept_on_the_record_and_later_work_is_not_blocke
     assert done.returncode == 0, done.stderr
     assert not blocked(author.stop())
     assert user.run("agent-turn", "gate", "check", cwd=author.repo).returncode == 0
-    assert [event["reason"] for event in testing.load_events(author.repo) if event["event"] == "waive"] == [
-        "Known"
-    ]
+    assert [event["reason"] for event in testing.load_events(author.repo) if event["event"] == "waive"] == ["Known"]
     author.edit("b.py", "more = 1\n")
     assert "approved" in author.stop()["systemMessage"]
 

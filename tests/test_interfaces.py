@@ -81,9 +81,7 @@ def test_any_task_or_session_stays_one_folder_name(repo):
 
 
 def test_a_dry_run_shows_the_prompts_that_would_be_sent_and_calls_nothing(rig, repo):
-    plan = json.loads(
-        rig.run("agent-turn", "--dry-run", "--format", "json", "--check", "touch ran", cwd=repo).stdout
-    )
+    plan = json.loads(rig.run("agent-turn", "--dry-run", "--format", "json", "--check", "touch ran", cwd=repo).stdout)
     assert not rig.calls("codex") and not (repo / "reports").exists() and not (repo / "ran").exists()
     assert plan["checks"] == ["touch ran"] and "Prior lane verdict" in plan["lanes"][1]["prompts"][0]
 
@@ -91,6 +89,13 @@ def test_a_dry_run_shows_the_prompts_that_would_be_sent_and_calls_nothing(rig, r
     rig.review(repo, "--", "a.py")
     assert rig.prompts("codex")[0] in shown
     assert "saved reply, no call" in rig.run("agent-turn", "--dry-run", "--", "a.py", cwd=repo).stdout
+
+
+def test_a_scripted_approval_is_never_reused_by_a_real_review(rig, repo):
+    assert review(cwd=repo, agents=scripted()).approved
+    rig.answer("codex", WARNING)
+
+    assert review(cwd=repo).verdict == "needs-attention"
 
 
 def test_the_demo_needs_no_account_says_that_it_is_scripted_and_leaves_nothing(user):
@@ -106,10 +111,7 @@ def test_review_prints_nothing_and_works_in_threads_and_in_an_event_loop(repo, c
 
     agents = scripted(codex=WARNING)
     with ThreadPoolExecutor() as pool:
-        results = [
-            *pool.map(lambda _: review(cwd=repo, agents=agents), range(4)),
-            asyncio.run(inside_a_loop()),
-        ]
+        results = [*pool.map(lambda _: review(cwd=repo, agents=agents), range(4)), asyncio.run(inside_a_loop())]
 
     assert sorted(result.round for result in results) == [1, 2, 3, 4, 5] and len(agents["codex"].calls) == 1
     assert {result.verdict for result in results} == {"needs-attention"} and capfd.readouterr() == ("", "")
@@ -187,20 +189,14 @@ def test_installed_elsewhere_it_reviews_a_repository_with_packages_of_the_same_n
     if source == "wheel":
         pip("wheel", copy, "--wheel-dir", rig.root)
     pip("install", "--target", target, next(rig.root.glob("*.whl"), f"git+{copy.as_uri()}"))
-    theirs = {
-        f"{name}/__init__.py": "raise SystemExit('theirs')\n" for name in ("schemas", "prompts", "roles")
-    }
+    theirs = {f"{name}/__init__.py": "raise SystemExit('theirs')\n" for name in ("schemas", "prompts", "roles")}
     repo = rig.repo({**theirs, "prompts/review.md": "Theirs."}, {"a.py": "x = 2\n"})
     rig.answer("codex", WARNING)
 
     env = {"PYTHONPATH": str(target)}
     done = rig.run(target / "bin/agent-turn", cwd=repo, env=env)
 
-    assert (
-        done.returncode == 1 and "Unclosed file" in done.stdout and "Theirs." not in rig.prompts("codex")[0]
-    )
+    assert done.returncode == 1 and "Unclosed file" in done.stdout and "Theirs." not in rig.prompts("codex")[0]
     assert {path.name for path in target.iterdir() if path.suffix != ".dist-info"} == {"bin", "lanes"}
-    data = rig.run(
-        sys.executable, "-c", "from lanes.files import DATA; print(DATA)", cwd=repo, env=env
-    ).stdout
+    data = rig.run(sys.executable, "-c", "from lanes.files import DATA; print(DATA)", cwd=repo, env=env).stdout
     assert data.strip() == str(target / "lanes/data")

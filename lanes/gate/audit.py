@@ -42,16 +42,11 @@ class Audit:
         target = Target(state.baseline, f"the gate's baseline ({state.baseline[:8]}) to the working tree")
         plan = make_plan(gate.repo, setup, target, gate.rules, gate.freeze(), gate.reports)
         plan.task = plan.session = NAME
-        plan.gated, plan.resume, plan.checks = (
-            True,
-            gate.options["session"] == "persist",
-            setup.settings.checks,
-        )
+        plan.realm, plan.checks = "gate", setup.settings.checks
+        plan.resume = gate.options["session"] == "persist"
         plan.evidence, plan.remark = "\n\n".join(item.text for item in self.items), self.remark
         if len(plan.evidence.encode()) > TASK_LIMIT:
-            raise UsageError(
-                f"The submitted evidence is longer than {size(TASK_LIMIT)}. Shorten its test results."
-            )
+            raise UsageError(f"The submitted evidence is longer than {size(TASK_LIMIT)}. Shorten its test results.")
         plan.objections = list(self._objections(plan.change))
         return plan
 
@@ -87,10 +82,7 @@ class Audit:
         say = self.gate.say
         changed = {*change.files, *(file.old_path for file in change.files.values()), *self.gate.views}
         for item in self.items:
-            for code, names in (
-                ("needs-evidence", item.missing()),
-                ("scope-mismatch", item.unchanged(changed)),
-            ):
+            for code, names in (("needs-evidence", item.missing()), ("scope-mismatch", item.unchanged(changed))):
                 if names:
                     values = {"title": item.title, "names": ", ".join(names[:20])}
                     texts = (say(f"{code}_{part}", **values) for part in ("title", "body", "cure"))
