@@ -10,6 +10,7 @@ import json
 import random
 import sys
 import time
+from collections import defaultdict
 from statistics import median
 
 from benchmarks.repositories import shown_in
@@ -19,14 +20,13 @@ FILES, RUNS = 50_000, 5
 COMMAND = "from lanes.cli import main; sys.argv[1:] = ['--format', 'json']; main()"
 REVIEW = "from lanes import review; from lanes.result import plain; print(json.dumps(plain(review())))"
 WAYS = {"command": COMMAND, "review()": REVIEW}
-IMPORTED = """
+AGAIN = """
 from lanes import review
-for text in sys.argv[1:]:
-    open("0/0/0.py", "w").write(text)
-    start = time.perf_counter()
-    lanes = review().lanes
-    assert all(lane.verdict == "approved" and not lane.reused for lane in lanes)
-    print(time.perf_counter() - start - sum(lane.seconds for lane in lanes))
+from lanes.result import plain
+review()
+open("0/0/0.py", "a").write("y = 1")
+start = time.perf_counter()
+print(json.dumps({**plain(review()), "seconds": time.perf_counter() - start}))
 """
 METER = """
 import atexit, subprocess
@@ -71,32 +71,28 @@ def large_repository(rig):
         write(repo, {"0/0/0.py": f"x = '{warm_up}'\n"})
         rig.git(repo, "status")
         python(rig, repo, COMMAND)
-    times = {"git status": [], "command": [], "review()": [], "review(), already imported": []}
+    times = defaultdict(list)
     for run in range(RUNS):
-        for way, program in WAYS.items():
+        for way, program in {**WAYS, "review(), called again": AGAIN}.items():
             write(repo, {"0/0/0.py": f"x = '{way} {run}'\n"})
             start = time.perf_counter()
             rig.git(repo, "status")
             times["git status"].append(time.perf_counter() - start)
             done, seconds = python(rig, repo, program)
-            lanes = json.loads(done.stdout)["lanes"]
+            lanes = (result := json.loads(done.stdout))["lanes"]
             assert all(lane["verdict"] == "approved" and not lane["reused"] for lane in lanes), done.stderr
-            times[way].append(seconds - sum(lane["seconds"] for lane in lanes))
-    done, _ = python(rig, repo, IMPORTED, *map(str, range(RUNS + 1)))
-    times["review(), already imported"] = list(map(float, done.stdout.split()[1:]))
-    status = median(times.pop("git status"))
-    print(f"A one-line change in {FILES:,} files, medians of {RUNS}; git status takes {status:.3f} s")
+            times[way].append(result.get("seconds", seconds) - sum(lane["seconds"] for lane in lanes))
+    status = times.pop("git status")
+    print(f"A one-line change in {FILES:,} files, medians of {RUNS}; git status takes {median(status):.3f} s")
     for way, seconds in times.items():
-        ratio = median(seconds) / status
-        print(f"  {way:28}{median(seconds):.3f} s, {ratio:.1f} times git status ({judged(ratio, 5)})")
+        ratio, best = median(seconds) / median(status), min(seconds) / min(status)
+        print(f"  {way:24}{median(seconds):.3f} s, {ratio:.1f} times ({judged(ratio, 5)}); best runs {best:.1f}")
 
 
 def new_files(size, count):
     dice = random.Random(size + count)
     lines = range(size // count // 50)
-    return {
-        f"src/{n}.py": "".join(f"x = 0x{dice.getrandbits(172):043x}\n" for _ in lines) for n in range(count)
-    }
+    return {f"src/{n}.py": "".join(f"x = 0x{dice.getrandbits(172):043x}\n" for _ in lines) for n in range(count)}
 
 
 def reviewed(rig, program, files):
@@ -105,8 +101,7 @@ def reviewed(rig, program, files):
     done, _ = python(rig, rig.repo({}, files), METER + program)
     assert json.loads(done.stdout)["verdict"] == "approved", done.stderr
     expected = {
-        path: (path, {("+", n): line for n, line in enumerate(text.splitlines(), 1)})
-        for path, text in files.items()
+        path: (path, {("+", n): line for n, line in enumerate(text.splitlines(), 1)}) for path, text in files.items()
     }
     whole = all(shown_in(rig.prompts(lane)) == expected for lane in ("claude", "codex"))
     return *json.loads(done.stderr.splitlines()[-1]), whole
