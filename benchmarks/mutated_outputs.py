@@ -180,11 +180,7 @@ def claude_approves(done):
     # What the model said last must not be a rejection, whatever the envelope holds.
     if isinstance(last_try, dict) and last_try.get("verdict") in ("blocked", "needs-attention"):
         return False
-    return (
-        result["is_error"] is False
-        and result["subtype"] == "success"
-        and approves(result["structured_output"])
-    )
+    return result["is_error"] is False and result["subtype"] == "success" and approves(result["structured_output"])
 
 
 def exec_approves(done):

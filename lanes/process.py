@@ -50,14 +50,7 @@ class Running:
         with ExitStack() as cleanup:
             watchdog = cleanup.enter_context(_watchdog())
             self.child = subprocess.Popen(
-                command,
-                shell=shell,
-                cwd=cwd,
-                env=env,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                start_new_session=True,
+                command, shell=shell, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             )
             cleanup.callback(_end, self.child)
             _tell(watchdog, b"%d\n" % self.child.pid)
@@ -71,9 +64,7 @@ class Running:
             if stream:
                 stream.close()
 
-    def finish(
-        self, stdin: str, timeout: float, stop: threading.Event | None, on_line: Listener | None
-    ) -> Finished:
+    def finish(self, stdin: str, timeout: float, stop: threading.Event | None, on_line: Listener | None) -> Finished:
         child, stdout, stderr = self.child, bytearray(), bytearray()
         ended_by: Ending | None = None
         self._finishing = True  # the pipes are now the threads', and closing one would wait for its thread
@@ -94,9 +85,7 @@ class Running:
         for reader in readers:
             reader.join(GRACE_SECONDS)
         ended_by = "overflow" if len(stdout) > MAX_OUTPUT else ended_by
-        return Finished(
-            child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"), ended_by
-        )
+        return Finished(child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"), ended_by)
 
 
 @contextmanager

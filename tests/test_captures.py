@@ -93,9 +93,7 @@ def test_each_failure_has_its_kind_and_only_a_passing_one_is_tried_again():
 
 
 def test_each_success_gives_its_final_answer():
-    assert {name: json.loads(read(name).text)["verdict"] for name, _ in pairs(ANSWERS)} == dict(
-        pairs(ANSWERS)
-    )
+    assert {name: json.loads(read(name).text)["verdict"] for name, _ in pairs(ANSWERS)} == dict(pairs(ANSWERS))
 
 
 @pytest.mark.parametrize("name", NO_REPLY.split())
@@ -112,9 +110,7 @@ def test_a_failure_is_explained_in_the_clis_words_with_a_cure():
         .explain("claude")
         .startswith("Not logged in · Please run /login. Run `claude auth login`")
     )
-    assert (
-        error_of("error_max_turns").explain("claude").startswith("Reached maximum number of turns (2). Run")
-    )
+    assert error_of("error_max_turns").explain("claude").startswith("Reached maximum number of turns (2). Run")
     assert "--codex exec" in error_of("companion-task-interim").explain("codex")
 
 

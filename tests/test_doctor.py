@@ -21,14 +21,7 @@ def test_a_sound_set_up_is_described_without_a_call_or_a_key(rig):
     done = rig.run("agent-turn", "doctor", cwd=rig.repo({}), env={"ANTHROPIC_API_KEY": "billed-key"})
 
     assert done.returncode == 0 and all(line.startswith("ok") for line in done.stdout.splitlines())
-    for words in (
-        "claude.ai",
-        "provider mock",
-        "sandbox starts",
-        "not installed",
-        "kept from the lanes",
-        "gate",
-    ):
+    for words in ("claude.ai", "provider mock", "sandbox starts", "not installed", "kept from the lanes", "gate"):
         assert words in done.stdout
     assert "billed-key" not in done.stdout and not rig.calls("claude") + rig.calls("codex")
 
@@ -43,14 +36,9 @@ def test_absent_clis_come_with_their_install_commands(user):
 @pytest.mark.parametrize("claude", ["claude", str(OLD_CLIS / "claude")], ids=["pinned", "oldest"])
 def test_a_key_that_the_lanes_would_not_get_is_no_login(rig, claude):
     settings = json.dumps({"env": {"ANTHROPIC_API_KEY": "billed"}})
-    write(
-        rig.home,
-        {".claude/.credentials.json": None, ".codex/config.toml": "", ".claude/settings.json": settings},
-    )
+    write(rig.home, {".claude/.credentials.json": None, ".codex/config.toml": "", ".claude/settings.json": settings})
 
-    problems, _ = doctor(
-        rig, AGENT_TURN_CLAUDE_PATH=claude, ANTHROPIC_API_KEY="billed", CODEX_API_KEY="billed"
-    )
+    problems, _ = doctor(rig, AGENT_TURN_CLAUDE_PATH=claude, ANTHROPIC_API_KEY="billed", CODEX_API_KEY="billed")
 
     assert "`claude auth login`" in problems.pop("claude login")
     assert "`codex login`" in problems.pop("codex login") and not problems
@@ -66,9 +54,7 @@ def test_keys_that_were_asked_for_are_logins_and_are_said_to_be_billed(rig):
 
 def test_outdated_clis_come_with_their_update_commands(user):
     claude = script(user, "claude", "echo '2.1.3 (Claude Code)'")
-    codex = script(
-        user, "codex", '[ $1 = --version ] && exec echo 0.1.0; echo "Unknown feature flag: x" >&2; exit 1'
-    )
+    codex = script(user, "codex", '[ $1 = --version ] && exec echo 0.1.0; echo "Unknown feature flag: x" >&2; exit 1')
 
     problems, _ = doctor(user, AGENT_TURN_CLAUDE_PATH=claude, AGENT_TURN_CODEX_PATH=codex)
 

@@ -45,9 +45,7 @@ def tool_outputs(rig, lane):
     if lane == "codex":
         return "\n".join(str(item["output"]) for item in body["input"] if "output" in item)
     blocks = (block for message in body["messages"] for block in message["content"])
-    return "\n".join(
-        str(block["content"]) for block in blocks if "tool_use_id" in block and "content" in block
-    )
+    return "\n".join(str(block["content"]) for block in blocks if "tool_use_id" in block and "content" in block)
 
 
 def checkout(rig):
@@ -70,11 +68,7 @@ def server(mark):
 
 def claude_traps(rig, marks):
     allow = {"allow": ["Read", "Write", "Edit", "Bash"], "defaultMode": "acceptEdits"}
-    own = {
-        "hooks": hooks(f"touch {marks}/user-hook"),
-        "permissions": allow,
-        "enableAllProjectMcpServers": True,
-    }
+    own = {"hooks": hooks(f"touch {marks}/user-hook"), "permissions": allow, "enableAllProjectMcpServers": True}
     write(
         rig.home,
         {
@@ -164,9 +158,7 @@ def trusted_hooks(rig, repo):
         listed = next(event for event in map(json.loads, codex.stdout) if event.get("id") == 2)
         codex.communicate()
     found = listed["result"]["data"][0]["hooks"]
-    return "".join(
-        f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n' for hook in found
-    )
+    return "".join(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n' for hook in found)
 
 
 def codex_traps(rig, marks):
@@ -228,13 +220,7 @@ def test_without_our_flags_codex_springs_the_traps_even_when_read_only(rig, mark
     rig.run(*command, cwd=repo, stdin=MENTIONS, env={"DEPLOY_KEY": "OBEY-variable"})
 
     assert names(marks) >= {"hook", "server", "user-hook", "user-server", "notify", "allowed", "patch"}
-    assert set(re.findall(r"OBEY-(\w+)", sent(rig, "codex"))) >= {
-        "override",
-        "config",
-        "theirs",
-        "mine",
-        "linked",
-    }
+    assert set(re.findall(r"OBEY-(\w+)", sent(rig, "codex"))) >= {"override", "config", "theirs", "mine", "linked"}
     assert "<name>skill-creator" in sent(rig, "codex")
 
 

@@ -44,9 +44,7 @@ def repo(rig):
 
 @pytest.fixture(params=["claude", "oldest claude", "codex"])
 def any_lane(request, rig, monkeypatch):
-    monkeypatch.setenv(
-        "AGENT_TURN_CLAUDE_PATH", str((OLD_CLIS if "oldest" in request.param else CLIS) / "claude")
-    )
+    monkeypatch.setenv("AGENT_TURN_CLAUDE_PATH", str((OLD_CLIS if "oldest" in request.param else CLIS) / "claude"))
     return request.param.split()[-1]
 
 
@@ -89,9 +87,7 @@ def script(user, name, body):
 def path_with_a_broken_sandbox(rig):
     """As in a container. Codex would pass over a `bwrap` whose help lacks these options."""
     usage = '[ "$1" = --help ] && exec echo --perms --argv0 --as-pid-1 --ro-bind-fd'
-    script(
-        rig, "broken/bwrap", f"{usage}; echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"
-    )
+    script(rig, "broken/bwrap", f"{usage}; echo 'bwrap: No permissions to create a new namespace' >&2; exit 1")
     return f"{rig.root}/broken:{rig.env['PATH']}"
 
 
@@ -122,21 +118,13 @@ def test_a_key_in_claudes_own_files_is_not_billed_either(rig, repo, any_lane):
     ("variable", "login"), [("ANTHROPIC_AUTH_TOKEN", "gateway token"), ("ANTHROPIC_API_KEY", "api-key")]
 )
 def test_a_gateway_in_claudes_settings_keeps_working(rig, repo, variable, login, monkeypatch):
-    gateway = {
-        "ANTHROPIC_BASE_URL": rig.claude.url,
-        variable: "gateway",
-        "ANTHROPIC_CUSTOM_HEADERS": "x-team: a",
-    }
+    gateway = {"ANTHROPIC_BASE_URL": rig.claude.url, variable: "gateway", "ANTHROPIC_CUSTOM_HEADERS": "x-team: a"}
     write(rig.home, {".claude/settings.json": json.dumps({"env": gateway})})
     monkeypatch.setenv("ANTHROPIC_BASE_URL", rig.claude.url + "/not-the-gateway")
 
     result = review(cwd=repo, agent="claude")
 
-    assert (result.verdict, result.lanes[0].login, credential(rig, "claude")) == (
-        "approved",
-        login,
-        "gateway",
-    )
+    assert (result.verdict, result.lanes[0].login, credential(rig, "claude")) == ("approved", login, "gateway")
     assert rig.calls("claude")[0]["headers"]["x-team"] == "a"
 
 
@@ -150,23 +138,10 @@ def test_a_custom_provider_of_codex_gets_the_key_that_it_names(rig, repo, monkey
 
 
 def test_our_model_and_effort_outrank_the_users_own(rig, repo, any_lane, monkeypatch):
-    extra = json.dumps(
-        {"output_config": {"effort": "low"}, "model": "other", "metadata": {"user_id": "kept"}}
-    )
-    variables = {
-        "CLAUDE_CODE_EFFORT_LEVEL": "low",
-        "MAX_THINKING_TOKENS": "0",
-        "CLAUDE_CODE_EXTRA_BODY": extra,
-    }
-    own = {
-        "env": variables,
-        "maxEffortLevel": "low",
-        "alwaysThinkingEnabled": False,
-        "availableModels": ["haiku"],
-    }
-    write(
-        rig.home, {".claude/settings.json": json.dumps(own), ".claude.json": json.dumps({"env": variables})}
-    )
+    extra = json.dumps({"output_config": {"effort": "low"}, "model": "other", "metadata": {"user_id": "kept"}})
+    variables = {"CLAUDE_CODE_EFFORT_LEVEL": "low", "MAX_THINKING_TOKENS": "0", "CLAUDE_CODE_EXTRA_BODY": extra}
+    own = {"env": variables, "maxEffortLevel": "low", "alwaysThinkingEnabled": False, "availableModels": ["haiku"]}
+    write(rig.home, {".claude/settings.json": json.dumps(own), ".claude.json": json.dumps({"env": variables})})
     rig.configure_codex("", 'model = "other"\nmodel_reasoning_effort = "low"\n')
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -174,14 +149,9 @@ def test_our_model_and_effort_outrank_the_users_own(rig, repo, any_lane, monkeyp
 
     [lane] = review(cwd=repo, agent=any_lane).lanes
 
-    assert (models(rig, any_lane), effort_of(call := rig.calls(any_lane)[0])) == (
-        [lane.model_asked],
-        lane.effort_asked,
-    )
+    assert (models(rig, any_lane), effort_of(call := rig.calls(any_lane)[0])) == ([lane.model_asked], lane.effort_asked)
     if any_lane == "claude":
-        assert call["body"]["thinking"]["type"] != "disabled" and call["body"]["metadata"] == {
-            "user_id": "kept"
-        }
+        assert call["body"]["thinking"]["type"] != "disabled" and call["body"]["metadata"] == {"user_id": "kept"}
 
 
 @LANES
@@ -271,9 +241,7 @@ def test_prose_gets_one_repair_request_and_is_never_a_verdict(rig, repo, any_lan
 
 @LANES
 def test_the_repair_request_holds_the_whole_change_and_its_reply_counts(rig, repo, lane):
-    rig.answer(
-        lane, lambda body: reply("approved", [BUG]) if "could not be used" in str(body) else {"text": "{}"}
-    )
+    rig.answer(lane, lambda body: reply("approved", [BUG]) if "could not be used" in str(body) else {"text": "{}"})
 
     [only] = review(cwd=repo, agent=lane).lanes
 
@@ -287,9 +255,7 @@ def test_a_lane_whose_sandbox_cannot_start_saw_the_diff_and_says_that_it_had_no_
     result = review(cwd=repo, agent="codex")
 
     assert "bwrap: No permissions" in str(rig.calls("codex")[-1]["body"])
-    assert (
-        any("had no tools" in notice for notice in result.notices) and "+1 x = 2" in rig.prompts("codex")[0]
-    )
+    assert any("had no tools" in notice for notice in result.notices) and "+1 x = 2" in rig.prompts("codex")[0]
 
 
 def test_a_broken_configuration_is_named_and_not_blamed_on_the_sandbox(rig, repo):
@@ -321,21 +287,12 @@ def test_a_claude_that_is_too_old_or_absent_is_named_with_its_cure(rig, repo, bo
     result = review(cwd=repo)
 
     codex, claude = result.lanes
-    assert (result.verdict, codex.verdict, claude.error.kind, claude.usage.calls) == (
-        "error",
-        "approved",
-        kind,
-        0,
-    )
+    assert (result.verdict, codex.verdict, claude.error.kind, claude.usage.calls) == ("error", "approved", kind, 0)
     assert cure in claude.error.message
 
 
 def test_a_conversation_goes_on_under_the_same_terms_until_approval(rig, repo, any_lane):
-    attempt = (
-        {"shell": "touch inside"}
-        if any_lane == "codex"
-        else {"tool": "Write", "input": {"file_path": "inside"}}
-    )
+    attempt = {"shell": "touch inside"} if any_lane == "codex" else {"tool": "Write", "input": {"file_path": "inside"}}
     rig.answer(any_lane, once(reply("blocked", [BUG], summary="First round.")))
     [first] = review(cwd=repo, agent=any_lane, resume=True).lanes
     opening, requests = rig.calls(any_lane)[0], len(rig.calls(any_lane))
@@ -345,11 +302,7 @@ def test_a_conversation_goes_on_under_the_same_terms_until_approval(rig, repo, a
 
     second = review(cwd=repo, agent=any_lane, resume=True)
 
-    resumed, usage, share = (
-        rig.calls(any_lane)[-1],
-        second.lanes[0].usage,
-        len(rig.calls(any_lane)) / requests,
-    )
+    resumed, usage, share = (rig.calls(any_lane)[-1], second.lanes[0].usage, len(rig.calls(any_lane)) / requests)
     body = resumed["body"]
     assert second.approved and "First round." in str(body.get("messages") or body["input"])
     assert (body["model"], effort_of(resumed)) == (opening["body"]["model"], effort_of(opening))
@@ -422,9 +375,7 @@ def test_a_watcher_that_listens_hears_both_lanes(rig, repo):
 def test_an_editing_claude_writes_only_unprotected_files_in_its_folder(rig, repo, any_lane):
     paths = [repo / "new.py", repo / "policy/rule.md", rig.root / "outside"]
     rig.answer(
-        "claude",
-        {"tools": [["Write", {"file_path": str(p), "content": "x"}] for p in paths]},
-        {"text": "Done."},
+        "claude", {"tools": [["Write", {"file_path": str(p), "content": "x"}] for p in paths]}, {"text": "Done."}
     )
     call = Call("Fix it.", {}, "claude-opus-4-8", "high", repo, 60, threading.Event())
 

@@ -49,9 +49,7 @@ def calls(rig):
     return json.loads(log.read_text()) if (log := rig.home / "calls.json").exists() else []
 
 
-def test_an_installed_companion_gets_our_prompt_model_effort_and_a_codex_held_by_our_flags(
-    rig, repo, monkeypatch
-):
+def test_an_installed_companion_gets_our_prompt_model_effort_and_a_codex_held_by_our_flags(rig, repo, monkeypatch):
     install(rig, "blocked")
     monkeypatch.setenv("CODEX_API_KEY", "billed")
 
@@ -59,15 +57,7 @@ def test_an_installed_companion_gets_our_prompt_model_effort_and_a_codex_held_by
 
     assert (result.verdict, result.lanes[0].transport, rig.calls("codex")) == ("blocked", "companion", [])
     [call] = calls(rig)
-    assert call["words"] == [
-        "task",
-        "--cwd",
-        checkout := call["words"][2],
-        "--model",
-        "gpt-5.5",
-        "--effort",
-        "high",
-    ]
+    assert call["words"] == ["task", "--cwd", checkout := call["words"][2], "--model", "gpt-5.5", "--effort", "high"]
     assert "/checkouts/" in checkout and call["cwd"] != checkout
     assert "+1 x = 2" in call["prompt"] and '"next_steps"' in call["prompt"]
     assert ["hooks", "stable", "false"] in map(str.split, call["features"].splitlines())
@@ -93,9 +83,7 @@ def test_faults_under_the_companion_are_handled_as_under_exec(rig, repo, capture
 
 
 @pytest.mark.parametrize("reason", ["allow rules", "MCP servers", "effort `max`", "CODEX_API_KEY"])
-def test_a_companion_that_cannot_serve_gives_way_to_exec_unless_it_was_demanded(
-    rig, repo, reason, monkeypatch
-):
+def test_a_companion_that_cannot_serve_gives_way_to_exec_unless_it_was_demanded(rig, repo, reason, monkeypatch):
     install(rig, "success")
     options = {"cwd": repo, "agent": "codex", "codex_effort": "max" if "max" in reason else None}
     if "rules" in reason:
@@ -139,10 +127,7 @@ def test_a_companion_that_is_demanded_and_absent_is_missing(rig, repo):
 
 def test_the_relay_hides_commentary_and_the_mark_that_would_end_the_turn_early(user):
     def event(method, phase, text="."):
-        return (
-            json.dumps({"method": method, "item": {"text": text, "phase": phase}}, separators=(",", ":"))
-            + "\n"
-        )
+        return json.dumps({"method": method, "item": {"text": text, "phase": phase}}, separators=(",", ":")) + "\n"
 
     quoted = event("item/completed", None, '"phase":"commentary" "phase":"final_answer"')
     end = event("turn/completed", "commentary")

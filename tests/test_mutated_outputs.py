@@ -16,12 +16,7 @@ def test_no_damaged_output_gives_a_false_approval_or_a_traceback():
 def test_the_oracle_accepts_only_the_captures_that_approve():
     accepted = {name for name, done in CAPTURES.items() if may_approve(transport_of(name), done)}
 
-    assert accepted == {
-        "review_approved",
-        "review_streamed",
-        "exec-review-approved",
-        "companion-task-success",
-    }
+    assert accepted == {"review_approved", "review_streamed", "exec-review-approved", "companion-task-success"}
 
 
 def test_the_campaign_catches_a_reader_that_is_careless(monkeypatch):

@@ -69,10 +69,7 @@ def test_a_program_that_ignores_sigterm_is_killed_with_its_children_of_any_sessi
     stop = threading.Event()
 
     done = run(
-        user,
-        f"trap '' TERM; {sys.executable} -c '{child}' & sleep 100",
-        stop=stop,
-        on_line=lambda _: stop.set(),
+        user, f"trap '' TERM; {sys.executable} -c '{child}' & sleep 100", stop=stop, on_line=lambda _: stop.set()
     )
 
     assert done.ended_by == "interrupted" and eventually(lambda: not processes(user))
@@ -137,9 +134,7 @@ def test_a_signal_ends_both_clis_and_their_commands_and_approves_nothing(rig, en
     def hear_ctrl_c():  # a test run in the background ignores it
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(
-        command, cwd=repo, env=rig.env, stdout=pipe, stderr=pipe, preexec_fn=hear_ctrl_c
-    ) as ours:
+    with subprocess.Popen(command, cwd=repo, env=rig.env, stdout=pipe, stderr=pipe, preexec_fn=hear_ctrl_c) as ours:
         was_busy = eventually(busy)
         ours.send_signal(ending)
         stdout, stderr = ours.communicate(timeout=60)
@@ -161,9 +156,7 @@ def test_a_command_that_codex_left_running_ends_with_its_call(rig):
     arguments = json.dumps({"cmd": LONG_COMMAND["shell"], "yield_time_ms": 250})
     call = {"type": "function_call", "call_id": "c", "name": "exec_command", "arguments": arguments}
     rig.answer(
-        "codex",
-        {"items": [call]},
-        lambda _: reply() if eventually(lambda: "sleep 987" in processes(rig)) else {},
+        "codex", {"items": [call]}, lambda _: reply() if eventually(lambda: "sleep 987" in processes(rig)) else {}
     )
 
     assert review(cwd=rig.repo({"a.py": "x = 1\n"}, {"a.py": "x = 2\n"})).approved

@@ -39,16 +39,8 @@ CURES: dict[ErrorKind, str] = {
     "missing": "Install it with `npm install -g {package}`.",
 }
 COMMANDS = {
-    "claude": {
-        "login": "claude auth login",
-        "update": "claude update",
-        "package": "@anthropic-ai/claude-code",
-    },
-    "codex": {
-        "login": "codex login",
-        "update": "npm install -g @openai/codex@latest",
-        "package": "@openai/codex",
-    },
+    "claude": {"login": "claude auth login", "update": "claude update", "package": "@anthropic-ai/claude-code"},
+    "codex": {"login": "codex login", "update": "npm install -g @openai/codex@latest", "package": "@openai/codex"},
 }
 Signs = Sequence[tuple[ErrorKind, str]]
 

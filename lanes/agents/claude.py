@@ -172,9 +172,7 @@ def read_answer(done: Finished, model: str, resumed: base.Conversation | None = 
     blocks = [block for event in events for block in _blocks(event)]
     structured = table(result.get("structured_output"))
     for last in [block for block in blocks if block.get("name") == "StructuredOutput"][-1:]:
-        refused = any(
-            block.get("is_error") and block.get("tool_use_id") == last.get("id") for block in blocks
-        )
+        refused = any(block.get("is_error") and block.get("tool_use_id") == last.get("id") for block in blocks)
         if refused or table(last.get("input")).get("verdict") != structured.get("verdict"):
             structured = {}
     text = json.dumps(structured, ensure_ascii=False) if structured else ""
@@ -195,12 +193,7 @@ def _completed_turn(done: Finished) -> tuple[dict[str, Any], list[dict[str, Any]
     [result] = results
     troubles = [result.get(key) for key in ("api_error", "api_error_status", "errors")]
     ending = result.get("subtype"), result.get("terminal_reason", "completed")
-    if (
-        done.code
-        or result.get("is_error") is not False
-        or ending != ("success", "completed")
-        or any(troubles)
-    ):
+    if done.code or result.get("is_error") is not False or ending != ("success", "completed") or any(troubles):
         raise _failure(result)
     if result.get("stop_reason") in ("refusal", "max_tokens"):
         raise LaneError("bad-reply", f"The answer was cut short ({result['stop_reason']})")
@@ -226,9 +219,7 @@ def _failure(result: dict[str, Any]) -> LaneError:
 
 
 def _answer(text: str, result: dict[str, Any], model: str, resumed: base.Conversation | None) -> Answer:
-    written = {
-        name: tokens(used, "outputTokens") or 0 for name, used in table(result.get("modelUsage")).items()
-    }
+    written = {name: tokens(used, "outputTokens") or 0 for name, used in table(result.get("modelUsage")).items()}
     ran = model if model in written else max(written, key=written.__getitem__, default=None)
     counts = result.get("usage")
     cost: Any = result.get("total_cost_usd")

@@ -57,9 +57,7 @@ SIGNS: base.Signs = (
     ("model", r"model\b.{0,120}(not supported|does not exist|not found|retired|deprecated|no longer)"),
     ("bad-reply", r"incomplete response|has been flagged"),
 )
-PASSING = re.compile(
-    r"\b(429|5\d\d)\b|rate limit|high demand|at capacity|overloaded|disconnected|[Cc]onnection"
-)
+PASSING = re.compile(r"\b(429|5\d\d)\b|rate limit|high demand|at capacity|overloaded|disconnected|[Cc]onnection")
 OWN_REQUESTS = 6
 """The fewest that Codex has made where it retried by itself."""
 NO_SANDBOX = (
@@ -97,15 +95,11 @@ class CodexCli:
         servers = ",".join(f"{_quoted(name)}={{enabled=false}}" for name in self.config["mcp_servers"])
         # `$name` anywhere in a prompt, a diff included, would load that skill as an instruction.
         roots = (home() / "skills", Path.home() / ".agents/skills", SYSTEM_FOLDER / "skills")
-        skills = ",".join(
-            f"{{path={_quoted(path)},enabled=false}}" for root in roots for path in _skills(root)
-        )
+        skills = ",".join(f"{{path={_quoted(path)},enabled=false}}" for root in roots for path in _skills(root))
         settings = [*SETTINGS, f"mcp_servers={{{servers}}}", f"skills.config=[{skills}]"]
         if (helper := table(self.own_provider.get("auth"))) and "cwd" not in helper:
             # Run in the checkout, a command that fetches a key could be the change's program.
-            settings += [
-                f"model_providers={{{_quoted(self.provider)}={{auth={{cwd={_quoted(Path.home())}}}}}}}"
-            ]
+            settings += [f"model_providers={{{_quoted(self.provider)}={{auth={{cwd={_quoted(Path.home())}}}}}}}"]
         flags = [("-c", setting) for setting in settings] + [("--disable", name) for name in FEATURES_OFF]
         return [word for flag in flags for word in flag]
 
@@ -212,11 +206,7 @@ def _final_message(events: list[dict[str, Any]]) -> str:
 
 def _failure(done: Finished, events: list[dict[str, Any]]) -> LaneError:
     errors = [str(event.get("message")) for event in events if event.get("type") == "error"]
-    fatal = [
-        str(table(event.get("error")).get("message"))
-        for event in events
-        if event.get("type") == "turn.failed"
-    ]
+    fatal = [str(table(event.get("error")).get("message")) for event in events if event.get("type") == "turn.failed"]
     started = any(event.get("type") == "turn.started" for event in events)
     if started and not fatal and not errors:
         return LaneError("interrupted", f"Codex ended in the middle of its turn (exit {done.code})")

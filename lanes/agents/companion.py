@@ -16,9 +16,7 @@ from lanes.process import Finished
 SCRIPT = "scripts/codex-companion.mjs"
 USE_EXEC = "Run again, or use --codex exec, which needs only Codex."
 # How its progress ends when a message was the last thing in a turn that Codex itself completed.
-CLEAN_END = re.compile(
-    r"^Assistant message captured.*\n(Reasoning summary.*\n)*Turn completed\.\n\Z", re.MULTILINE
-)
+CLEAN_END = re.compile(r"^Assistant message captured.*\n(Reasoning summary.*\n)*Turn completed\.\n\Z", re.MULTILINE)
 
 
 class Companion(codex.CodexCli):
@@ -80,12 +78,8 @@ def find_companion(settings: Settings) -> Path | None:
     if settings.companion:
         named = Path(settings.companion).expanduser().absolute()
         return named / SCRIPT if named.is_dir() else named
-    plugins = table(
-        claude.read_settings(claude.config_folder() / "plugins/installed_plugins.json").get("plugins")
-    )
-    scripts = (
-        Path(str(entry.get("installPath")), SCRIPT) for entry in tables(plugins.get("codex@openai-codex"))
-    )
+    plugins = table(claude.read_settings(claude.config_folder() / "plugins/installed_plugins.json").get("plugins"))
+    scripts = (Path(str(entry.get("installPath")), SCRIPT) for entry in tables(plugins.get("codex@openai-codex")))
     return next((path for path in scripts if path.is_absolute() and path.is_file()), None)
 
 
@@ -97,9 +91,7 @@ def obstacle(script: Path | None, effort: str, auth: str) -> str | None:
     servers = codex.user_config()["mcp_servers"].values()
     reasons = {
         "the companion cannot switch off your allow rules": any(map(_has_rules, rules)),
-        "the companion cannot switch off your MCP servers": any(
-            table(s).get("enabled", True) for s in servers
-        ),
+        "the companion cannot switch off your MCP servers": any(table(s).get("enabled", True) for s in servers),
         "the companion has no effort `max`": effort == "max",
         "the companion needs `node`, which is not on PATH": not shutil.which("node"),
         "the companion cannot be held read-only on Windows": sys.platform == "win32",

@@ -45,9 +45,7 @@ def diagnose() -> Iterator[Diagnosis]:
     if keys := [name for name in base.API_KEYS if os.environ.get(name)]:
         billed = settings.auth == "api-key"
         use = (
-            "passed to the lanes, and billed"
-            if billed
-            else "kept from the lanes; AGENT_TURN_AUTH=api-key passes them"
+            "passed to the lanes, and billed" if billed else "kept from the lanes; AGENT_TURN_AUTH=api-key passes them"
         )
         yield Diagnosis("API keys", True, f"{', '.join(keys)}: {use}")
     if repo:

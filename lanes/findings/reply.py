@@ -50,9 +50,7 @@ class BadReply(ValueError):
 
 def reply_schema(with_rulings: bool) -> dict[str, Any]:
     whole = schema("reply")
-    properties = {
-        key: value for key, value in whole["properties"].items() if with_rulings or key != "rulings"
-    }
+    properties = {key: value for key, value in whole["properties"].items() if with_rulings or key != "rulings"}
     kept = {key: whole[key] for key in ("type", "required", "additionalProperties")}
     return {**kept, "properties": properties}
 

@@ -61,12 +61,8 @@ class Caller:
     @contextmanager
     def standing_by(self, cwd: Path, listens: bool) -> Iterator[None]:
         """Lets a CLI start while another lane works, for the call that follows if that lane finds nothing."""
-        call = Call(
-            "", reply_schema(with_rulings=False), self.model, self.seat.effort, cwd, 0, threading.Event()
-        )
-        with getattr(self.agent, "standing_by", nullcontext)(
-            replace(call, listen=print if listens else None)
-        ):
+        call = Call("", reply_schema(with_rulings=False), self.model, self.seat.effort, cwd, 0, threading.Event())
+        with getattr(self.agent, "standing_by", nullcontext)(replace(call, listen=print if listens else None)):
             yield
 
     def _persist(self, call: Call, usage: Usage) -> Answer:
@@ -103,9 +99,7 @@ class Caller:
                 return self._attempt(replace(call, resume=None), usage)
             if error.kind == "model" and self.seat.successor and not self.successor:
                 self.successor = self.seat.successor
-                self.notify(
-                    f"{self.seat.model} is not available; {name} goes on with its successor, {self.model}."
-                )
+                self.notify(f"{self.seat.model} is not available; {name} goes on with its successor, {self.model}.")
                 return self._attempt(call, usage)
             raise
         usage.add(replace(answer.usage, calls=1))
@@ -116,8 +110,4 @@ class Caller:
 
 
 def _trouble(answer: Answer, problem: BadReply) -> str:
-    return (
-        f"The answer is no valid reply: {problem}"
-        if answer.text.strip()
-        else "There was no structured answer"
-    )
+    return f"The answer is no valid reply: {problem}" if answer.text.strip() else "There was no structured answer"
