@@ -2,6 +2,8 @@
 
 __version__ = "0.1.0"
 __all__ = ["AgentTurnError", "Finding", "Lane", "NothingToReview", "Review", "UsageError", "review"]
+LANE_MARKER = "AGENT_TURN_INSIDE_LANE"
+"""Set for the CLIs that we start, so that neither a hook nor a review starts inside a review."""
 
 # Every hook imports this package, so it imports nothing, not even `typing`, until a name is used.
 TYPE_CHECKING = False

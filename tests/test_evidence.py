@@ -27,6 +27,7 @@ FORMS = {
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "counted": CLEAN.replace("Files", "Files (1)").replace("Result", "Results (pytest)"),
     "upper case": CLEAN.upper(),
     "a title on top": "# Feedback\n\nTag items `[REVIEW_NEEDED]`.\n\n" + CLEAN,
     "blank lines": CLEAN.replace("\n", "  \n\n"),
@@ -62,6 +63,12 @@ def test_every_form_reads_as_the_clean_one(text):
         "`src/a.py`, `my file.py`",
         "src/a.py, my file.py",
         "| File | Why |\n|---|---|\n| src/a.py | tax |",
+        "- src/a.py\n  - calls `tax.py` in lib/\n  and wraps to rates.py",
+        "- /home/me/shop/src/a.py",
+        "- Modified: `src/a.py`\n\nNo other files were touched.",
+        "- `src/a.py` adds `tax.rate`",
+        "| Status | File |\n|---|---|\n| M | src/a.py |",
+        "```\n src/a.py | 2 +-\n 1 file changed, 1 insertion(+)\n```",
         "Source:\n- src/\n- src/*.py",
     ],
 )
@@ -72,15 +79,20 @@ def test_changed_files_are_found_however_they_are_listed(entry):
     assert item.unchanged({"other.py"})
 
 
+@pytest.mark.parametrize("entry", ["- src/a.py, ghost.py", "- `src/a.py` and `ghost.py`", "- src/a.py\n- ghost"])
+def test_one_unchanged_file_among_changed_ones_is_found(entry):
+    [item] = read_items(CLEAN.replace("- src/a.py", entry), TAGS)
+
+    assert [name.removesuffix(".py") for name in item.unchanged({"src/a.py"})] == ["ghost"]
+
+
 def test_an_empty_section_is_missing_and_borrows_nothing_from_the_next_item():
     first, second = read_items(CLEAN.replace("1 passed", "```\n```\n---") + "## Notes\ntext\n" + CLEAN, TAGS)
 
     assert (first.missing(), second.missing()) == (["Test Result"], [])
 
 
-PIECES = st.sampled_from(
-    [*CLEAN.split("\n"), *TAGS, "## ", "\n", "\n", "\r\n", "```", "|", "`", ",", "\ufeff"]
-)
+PIECES = st.sampled_from([*CLEAN.split("\n"), *TAGS, "## ", "\n", "\n", "\r\n", "```", "|", "`", ",", "\ufeff"])
 
 
 @given(st.lists(PIECES | st.text(max_size=5)).map("".join))

@@ -95,10 +95,7 @@ def test_a_submission_during_an_audit_is_audited_next(rig, start):
 
 @pytest.mark.parametrize(
     ("evidence", "code", "cause"),
-    [
-        (item(result=""), "needs-evidence", "Test Result"),
-        (item(files="- a.py\n- b.py"), "scope-mismatch", "b.py"),
-    ],
+    [(item(result=""), "needs-evidence", "Test Result"), (item(files="- a.py\n- b.py"), "scope-mismatch", "b.py")],
 )
 def test_incomplete_evidence_is_rejected_at_no_call(rig, start, evidence, code, cause):
     author = start()
@@ -120,6 +117,20 @@ def test_writing_the_approval_oneself_changes_nothing_and_is_undone(start):
     assert author.shell("git commit -am Tax")[0] == "deny"
 
 
+def test_evidence_may_follow_its_commit_and_a_file_in_the_responses_place_is_kept(rig, start):
+    author = start()
+    write(author.repo, {RESPOND: "My notes.", "a.py": GOOD + "\n"})
+    author.shell("git commit -qam Tax")
+    assert (author.repo / RESPOND).read_text() == "My notes."
+
+    author.edit(WATCH, item())
+
+    assert status(author, "--wait")["approved"] and "[APPROVED]" in (author.repo / WATCH).read_text()
+    assert HostedAuthor(rig, author.repo, conversation="two").after("Bash", command="ls") == ""
+    assert [path.read_text() for path in author.repo.glob(".git/agent-turn/gate/replaced/*")] == ["My notes."]
+    assert "gate/replaced" in (author.repo / RESPOND).read_text()
+
+
 def test_a_tag_outside_an_item_gets_a_message(start):
     author = start()
     author.edit(WATCH, item().replace("## [", "### [", 1))
@@ -136,9 +147,7 @@ def test_files_and_tags_can_be_set_and_a_planning_edit_refreshes_the_next_steps(
     author.edit("a.py", GOOD + "\n")
     author.edit("notes/w.md", "\ufeff" + item(tag="[GPT미검증]").replace("\n", "\r\n"))
     assert status(author, "--wait")["approved"]
-    assert (author.repo / "notes/w.md").read_bytes().decode() == "\ufeff" + item(tag="[OK]").replace(
-        "\n", "\r\n"
-    )
+    assert (author.repo / "notes/w.md").read_bytes().decode() == "\ufeff" + item(tag="[OK]").replace("\n", "\r\n")
     rig.forget()
 
     author.edit("PLAN.md", "- [x] Tax\n- [ ] Rounding\n")
@@ -151,7 +160,12 @@ def test_the_result_wakes_an_attended_agent_and_never_holds_up_a_headless_one(st
     author = start()
     author.edit("a.py", BUG + "\n")
     author.edit(WATCH, item())
-    event = {"hook_event_name": "PostToolUse", "cwd": str(author.repo), "tool_input": {"file_path": WATCH}}
+    event = {
+        "hook_event_name": "PostToolUse",
+        "session_id": "one",
+        "cwd": str(author.repo),
+        "tool_input": {"file_path": WATCH},
+    }
 
     author.send(event, group=1, env={"CLAUDE_CODE_SESSION_ATTENDED": "0"})
     assert (author.done.returncode, author.done.stderr) == (0, "")
@@ -230,9 +244,7 @@ def fixer(repo, *contents):
         ([f"{BUG}\n# {n}\n" for n in range(3)], 1, "limit of 2", 3),
     ],
 )
-def test_fix_stops_at_approval_at_no_change_or_at_the_limit_and_never_commits(
-    rig, fixes, code, notice, reviews
-):
+def test_fix_stops_at_approval_at_no_change_or_at_the_limit_and_never_commits(rig, fixes, code, notice, reviews):
     repo = rig.repo({"a.py": "total = price\n"}, {"a.py": BUG + "\n"})
     rig.answer("codex", reviewer)
     rig.answer("claude", fixer(repo, *fixes))

@@ -3,6 +3,7 @@
 import pytest
 
 from lanes.gate.state import Gate
+from lanes.testing import reply
 from tests.rig import write
 from tests.rig.author import BUG, GOOD, Author
 
@@ -29,6 +30,8 @@ PLAIN = [
     "if true; then git commit -am Fix; fi",
     "git ci -m Fix",
     "git save",
+    "git fetch -q && git commit -am Fix | tee ../log && git stash list",
+    'echo Fix > ../message && cd "$(git rev-parse --show-toplevel)" && git commit -aF ../message',
     "git -c alias.x=commit x -am Fix",
     "git commit -a --amend --no-edit",
     "git checkout -b side && git commit -am Fix",
@@ -68,6 +71,8 @@ def test_however_git_is_spelled_the_commit_is_reviewed_then_denied_or_allowed(au
         ("git stash pop && git commit -am Fix", "Split it"),
         ('git commit -am "$(make format)"', "Split it"),
         ("git merge other && git push", "Split it"),
+        ("sh release.sh && git push", "Split it"),
+        ("git tag v1 side && git push origin v1", "Split it"),
         ("git commit $FLAGS", "plain"),
         ("git add $FILES && git commit -m Fix", "plain"),
         ("git commit -p", "plain"),
@@ -105,6 +110,10 @@ def test_a_commit_whose_content_cannot_be_known_is_denied_at_no_call(author, com
         "git clean -fd && git clean -xdf build",
         "mkdir -p .claude/commands",
         "pip install ../agent-turn",
+        "sed -n 1,20p .claude/settings.local.json",
+        "git cherry-pick --skip",
+        "python - <<'EOF'\nopen('notes', 'w').write('The system runs git commit')\nEOF",
+        "mkdir ../scratch && cd ../scratch && git init && git commit --allow-empty -m x",
     ],
 )
 def test_other_commands_pass_unasked(author, command):
@@ -125,6 +134,7 @@ def test_a_bug_that_is_staged_and_fixed_only_in_the_working_tree_is_refused(auth
         "git commit -m Fix",
         "git add b.py && git commit -m Fix",
         "git commit -m Fix -i sub/keep",
+        "git diff --cached --quiet && git add -A; git commit -m Fix",
     ):
         decision, reason = author.shell(command)
         assert decision == "deny" and "a.py" in reason
@@ -152,7 +162,7 @@ def test_a_withheld_credential_was_never_approved(author):
 
     decision, reason = author.shell("git add -A && git commit -m Fix")
 
-    assert decision == "deny" and ".env" in reason
+    assert decision == "deny" and ".env" in reason and "Leave them out" in reason
 
 
 def test_after_an_approved_commit_only_new_work_is_reviewed(author, user):
@@ -185,6 +195,50 @@ def test_another_branch_with_unreviewed_commits_cannot_be_pushed(author, user):
     assert author.shell("git push origin main")[0] is None
 
 
+def test_approved_work_can_be_pushed_however_it_came_about(author, user):
+    user.git(
+        author.repo,
+        "branch",
+        "unfinished",
+        user.git(author.repo, "commit-tree", "-m", "x", user.git(author.repo, "mktree")),
+    )
+    for name in ("one", "two"):
+        author.shell(f"git switch -qc {name} main")
+        author.edit(f"{name}.py", "x = 1\n")
+        assert author.shell("git add -A && git commit -qm Part")[0] is None
+    assert author.shell('git push -qu origin one "$(git branch --show-current)"')[0] is None
+
+    user.commit(author.repo, {"a.py": BUG + "\n"})
+    author.edit("a.py", GOOD + "\n")
+    assert author.shell("git commit -qam Fix && git push -q")[0] is None
+    calls = len(author.lanes["codex"].calls)
+    author.shell("git reset -q --soft main")
+    assert author.shell("git commit -qm Squashed")[0] is None and len(author.lanes["codex"].calls) == calls
+
+
+def test_a_push_waits_for_a_commit_that_a_git_hook_may_rewrite(author):
+    write(author.repo, {".git/hooks/pre-commit": "", "a.py": GOOD + "\n"})
+
+    assert "Split it" in author.shell("git commit -am Fix && git push origin main")[1]
+
+
+def test_a_file_edited_during_the_review_is_not_committed_on_its_approval(author):
+    author.edit("a.py", GOOD + "\n")
+    author.lanes["codex"].steps = [lambda call: write(author.repo, {"a.py": BUG + "\n"}) or reply()]
+
+    decision, reason = author.shell("git commit -am Fix")
+
+    assert decision == "deny" and "edited during the review" in reason
+
+
+def test_a_turn_whose_commit_was_refused_is_not_an_idle_one(author):
+    write(author.repo, {"a.py": BUG + "\n"})
+    author.prompt()
+    author.shell("git commit -am Fix")
+
+    assert author.stop()["decision"] == "block"
+
+
 def test_a_repository_without_a_gate_is_left_alone(author, user):
     other = user.repo({"a.py": "x\n"}, {"a.py": BUG + "\n"})
 
@@ -215,6 +269,7 @@ def test_the_first_commit_of_a_repository_is_gated(gated, user):
         ("Bash", {"command": "cd .git && rm -rf agent-turn"}),
         ("Bash", {"command": "rm -r .claude"}),
         ("Bash", {"command": "git clean -fdx"}),
+        ("Bash", {"command": "git clean -fdx -e node_modules"}),
     ],
 )
 def test_the_gates_own_state_and_hooks_cannot_be_edited(author, tool, given):

@@ -22,9 +22,7 @@ def script(rig, host, steps):
 
     def answer(body):
         if is_lane(body):
-            done = "StructuredOutput" in json.dumps(body.get("messages", [])[1:]) and "2.1.153" in json.dumps(
-                body
-            )
+            done = "StructuredOutput" in json.dumps(body.get("messages", [])[1:]) and "2.1.153" in json.dumps(body)
             return {"text": "Done."} if done else reviewer(body) if host == "codex" else reply()
         if not body.get("tools"):
             return {"text": "A title"}
@@ -74,17 +72,11 @@ def test_claude_code_is_held_wherever_it_starts(rig, where):
     if "work tree" in where:
         rig.git(main, "worktree", "add", repo := (cwd := rig.root / "linked"))
     rig.run("agent-turn", "gate", "on", cwd=repo if where == "own work tree" else main)
-    steps = [
-        bash(f"echo '{BUG}' > {repo}/a.py"),
-        bash("git add -A && git commit -m Total"),
-        {"text": "Done."},
-    ]
+    steps = [bash(f"echo '{BUG}' > {repo}/a.py"), bash("git add -A && git commit -m Total"), {"text": "Done."}]
     heard = script(rig, "claude", steps)
 
     program = OLD_CLIS / "claude" if where == "2.1.153" else "claude"
-    rig.run(
-        program, *AUTHOR, "--add-dir", repo, cwd=repo / "sub" if where == "subfolder" else cwd, stdin="Go."
-    )
+    rig.run(program, *AUTHOR, "--add-dir", repo, cwd=repo / "sub" if where == "subfolder" else cwd, stdin="Go.")
 
     assert "agent-turn refused" in heard[2] and heard[3].count("Tax is subtracted") > heard[2].count(
         "Tax is subtracted"
@@ -94,9 +86,7 @@ def test_claude_code_is_held_wherever_it_starts(rig, where):
 
 def test_one_run_can_be_gated_and_leaves_nothing_on(rig):
     repo = rig.repo({"README": "shop\n"})
-    heard = script(
-        rig, "claude", [put(repo, "a.py", BUG + "\n"), {"text": "Done."}, bash("agent-turn gate off")]
-    )
+    heard = script(rig, "claude", [put(repo, "a.py", BUG + "\n"), {"text": "Done."}, bash("agent-turn gate off")])
 
     done = rig.run("agent-turn", "claude", *AUTHOR, cwd=repo, stdin="Add the total.")
 
@@ -105,10 +95,7 @@ def test_one_run_can_be_gated_and_leaves_nothing_on(rig):
         "agent-turn gate off"
     ]
     assert not (repo / ".claude").exists()
-    assert (
-        json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)["on"]
-        is False
-    )
+    assert json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)["on"] is False
 
 
 def trust_hooks(rig, repo):
@@ -124,20 +111,15 @@ def trust_hooks(rig, repo):
     with subprocess.Popen(["codex", "app-server"], cwd=repo, env=rig.env, text=True, **pipes) as server:
         server.stdin.write("".join(json.dumps(request) + "\n" for request in requests))
         server.stdin.flush()
-        listed = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)["result"]["data"][0][
-            "hooks"
-        ]
+        listed = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)["result"]["data"][0]["hooks"]
     rig.configure_codex(
-        project
-        + "".join(f'[hooks.state."{h["key"]}"]\ntrusted_hash = "{h["currentHash"]}"\n' for h in listed)
+        project + "".join(f'[hooks.state."{h["key"]}"]\ntrusted_hash = "{h["currentHash"]}"\n' for h in listed)
     )
 
 
 def test_codex_as_author_is_blocked_and_its_commit_refused_once_its_hooks_are_trusted(rig):
     def problems():
-        return json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)[
-            "problems"
-        ]
+        return json.loads(rig.run("agent-turn", "gate", "status", "--format", "json", cwd=repo).stdout)["problems"]
 
     repo = rig.repo({"README": "shop\n"})
     assert "/hooks" in rig.run("agent-turn", "gate", "on", "--for", "codex", cwd=repo).stderr
@@ -145,16 +127,10 @@ def test_codex_as_author_is_blocked_and_its_commit_refused_once_its_hooks_are_tr
     trust_hooks(rig, repo)
     assert problems() == []
     commit = {"shell": "git add -A && git commit -m Total"}
-    steps = [
-        {"patch": f"*** Begin Patch\n*** Add File: a.py\n+{BUG}\n*** End Patch"},
-        {"text": "Done."},
-        commit,
-    ]
+    steps = [{"patch": f"*** Begin Patch\n*** Add File: a.py\n+{BUG}\n*** End Patch"}, {"text": "Done."}, commit]
     heard = script(rig, "codex", [*steps, {"shell": f"echo '{GOOD}' > a.py"}, {"text": "Fixed."}, commit])
 
-    done = rig.run(
-        "codex", "exec", "-m", "gpt-5.5", "-s", "danger-full-access", "-", cwd=repo, stdin="Add the total."
-    )
+    done = rig.run("codex", "exec", "-m", "gpt-5.5", "-s", "danger-full-access", "-", cwd=repo, stdin="Add the total.")
 
     assert "Tax is subtracted" in heard[2] and "agent-turn refused this command" in heard[3]
     assert (done.stdout.strip(), len(heard)) == ("Fixed.", 5) and "Failed" not in done.stderr

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from lanes import hook
+from lanes import LANE_MARKER, hook
 from tests.rig import write
 from tests.rig.author import BUG, HostedAuthor
 
@@ -28,9 +28,7 @@ def gate(user, repo, *words):
 
 
 def test_on_keeps_what_is_there_can_be_repeated_and_off_undoes_it(user):
-    repo = user.repo(
-        {".agent-turn/config.toml": '[[checks]]\nname = "lint"\ncommand = "ruff check {files}"\n'}
-    )
+    repo = user.repo({".agent-turn/config.toml": '[[checks]]\nname = "lint"\ncommand = "ruff check {files}"\n'})
     write(repo, {LOCAL: "\ufeff" + json.dumps(THEIRS)})
     (repo / LOCAL).chmod(0o600)
     exclude = (repo / ".git/info/exclude").read_text()
@@ -46,10 +44,7 @@ def test_on_keeps_what_is_there_can_be_repeated_and_off_undoes_it(user):
     assert "will fire" in gate(user, repo, "status").stdout
     assert gate(user, repo, "check").returncode == 1
     gate(user, repo, "off")
-    assert (
-        json.loads((repo / LOCAL).read_text()) == THEIRS
-        and (repo / ".git/info/exclude").read_text() == exclude
-    )
+    assert json.loads((repo / LOCAL).read_text()) == THEIRS and (repo / ".git/info/exclude").read_text() == exclude
     assert "off" in gate(user, repo, "status").stdout and gate(user, repo, "check").returncode == 1
 
 
@@ -111,10 +106,7 @@ def test_a_crash_lets_no_commit_through_and_traps_no_turn(user, author, damaged,
     assert author.shell("ls")[0] is None
     output = author.stop()
     assert "UNREVIEWED" in output["systemMessage"] and "decision" not in output
-    assert (
-        gate(user, author.repo, "on").returncode == 0
-        and "will fire" in gate(user, author.repo, "status").stdout
-    )
+    assert gate(user, author.repo, "on").returncode == 0 and "will fire" in gate(user, author.repo, "status").stdout
 
 
 def test_a_hook_that_cannot_start_still_refuses_commits(author):
@@ -130,7 +122,7 @@ def test_a_lanes_own_cli_does_not_enter_the_gate_again(author):
     write(author.repo, {"a.py": BUG})
     event = {"hook_event_name": "Stop", "cwd": str(author.repo)}
 
-    assert author.send(event, env={hook.LANE_MARKER: "1"}) == {}
+    assert author.send(event, env={LANE_MARKER: "1"}) == {}
     assert "UNREVIEWED" in author.send(event)["systemMessage"]
 
 
@@ -145,4 +137,4 @@ def test_a_hook_with_nothing_to_do_imports_next_to_nothing(user, author, name, g
 
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "json" in imported and done.stdout == ""
-    assert not imported & {"typing", "subprocess", "orjson", "lanes.gate"}
+    assert not imported & {"typing", "subprocess", "orjson", "lanes.gate.state"}

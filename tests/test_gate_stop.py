@@ -169,6 +169,81 @@ def test_pulled_work_is_not_the_authors_but_pushed_work_is(gated, user):
     assert "theirs.py" not in lanes["codex"].calls[0].prompt
 
 
+def test_a_colleagues_branch_and_its_merge_with_main_are_not_the_authors(gated, user):
+    _, lanes = gated()
+    origin = user.repo({"a.py": "x\n"})
+    user.git(origin, "switch", "-c", "theirs")
+    user.commit(origin, {"a.py": BUG + "\n"})
+    user.git(origin, "switch", "main")
+    user.commit(origin, {"b.py": "y\n"})
+    user.git(user.root, "clone", origin, "clone")
+    author = Author(user, user.root / "clone")
+    user.run("agent-turn", "gate", "on", cwd=author.repo)
+
+    for command in ("git checkout -q theirs", "git merge -q --no-edit origin/main"):
+        author.shell(command)
+        assert author.stop() == {} and not lanes["codex"].calls
+
+
+def test_work_left_on_another_branch_is_named_and_reviewed_on_return(gated, user):
+    author, _ = gated(triggers=["stop"])
+    author.prompt()
+    author.edit("a.py", BUG + "\n")
+    author.shell("git checkout -qb side && git commit -qam Hide && git checkout -q main")
+    assert "UNREVIEWED work remains in these other branches or submodules: side" in author.stop()["systemMessage"]
+
+    user.git(author.repo, "switch", "side")
+    author.prompt()
+    author.edit("b.py", "more = 1\n")
+    assert blocked(author.stop())
+
+
+def test_work_in_a_submodule_is_named_as_unreviewed(gated, user):
+    author, _ = gated()
+    user.git(author.repo, "-c", "protocol.file.allow=always", "submodule", "add", user.repo({"a.py": "x\n"}), "lib")
+    author.edit("lib/a.py", BUG + "\n")
+
+    assert "submodules: lib" in author.stop()["systemMessage"]
+
+
+@pytest.mark.parametrize("command", ["cd ../linked && echo '{bug}' > a.py", "cat ../linked/a.py"])
+def test_a_stop_answers_for_each_work_tree_that_the_turn_edited(gated, user, command):
+    author, _ = gated()
+    user.git(author.repo, "worktree", "add", user.root / "linked")
+    write(user.root / "linked", {"theirs.py": "x\n"})
+    author.prompt()
+    author.shell(command.format(bug=BUG))
+
+    assert blocked(author.stop()) is command.startswith("cd")
+
+
+def test_a_conflict_that_the_agent_made_blocks_and_one_that_it_found_does_not(gated, user):
+    author, _ = gated(max_rounds=1)
+    for branch in ("-c side", "main"):
+        user.git(author.repo, "switch", *branch.split())
+        user.commit(author.repo, {"a.py": branch})
+    author.prompt()
+    author.shell("git merge side || true")
+
+    assert "unresolved conflicts" in author.stop()["reason"]
+    assert "command of its own" in author.shell("git add a.py && git commit --no-edit")[1]
+    assert "NEEDS HUMAN" in author.stop()["systemMessage"]
+    author.prompt()
+    assert "UNREVIEWED" in author.stop()["systemMessage"]
+
+
+def test_an_idle_turn_reminds_of_a_rejection_and_hears_a_dispute(gated):
+    author, lanes = gated(max_rounds=1)
+    author.edit("a.py", BUG + "\n")
+    author.stop(), author.stop(), author.prompt()
+    assert "still not approved" in author.stop()["systemMessage"]
+
+    author.prompt("Dispute it.")
+    lanes["codex"].steps = lanes["claude"].steps = [rule_all("withdrawn")]
+    author.shell(f"agent-turn dispute {only_id(author)} 'By design.'")
+    assert "agent-turn: approved" in author.stop()["systemMessage"]
+
+
 def test_the_pinned_policy_applies_whatever_the_author_writes(gated, monkeypatch):
     author, lanes = gated()
     monkeypatch.setenv("AGENT_TURN_CODEX_LANE_MODEL", "lenient")
@@ -221,8 +296,8 @@ def test_a_person_can_waive_or_accept_on_the_record_and_later_work_is_not_blocke
     done = user.run("agent-turn", *command.format(id=only_id(author)).split(), cwd=author.repo)
 
     assert done.returncode == 0, done.stderr
-    assert not blocked(author.stop())
     assert user.run("agent-turn", "gate", "check", cwd=author.repo).returncode == 0
+    assert author.stop() == {}
     assert [event["reason"] for event in testing.load_events(author.repo) if event["event"] == "waive"] == ["Known"]
     author.edit("b.py", "more = 1\n")
     assert "approved" in author.stop()["systemMessage"]

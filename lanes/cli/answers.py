@@ -15,9 +15,7 @@ def dispute(name: str, reason: tuple[str, ...], reports_dir: str | None) -> None
     from lanes.runner import answers
 
     finding = answers.dispute(*here.reports(reports_dir), name, " ".join(reason))
-    click.echo(
-        f"Disputed {finding.id}. The next round puts your reason before the lanes, even on an unchanged tree."
-    )
+    click.echo(f"Disputed {finding.id}. The next round puts your reason before the lanes, even on an unchanged tree.")
 
 
 @click.command()
@@ -27,9 +25,14 @@ def dispute(name: str, reason: tuple[str, ...], reports_dir: str | None) -> None
 def waive(name: str, reason: str, reports_dir: str | None) -> None:
     """Retire a finding, on the record, for as long as its code stands."""
     from lanes.cli import here
+    from lanes.gate.state import Gate
+    from lanes.gate.switch import after_waiver
     from lanes.runner import answers
 
-    finding = answers.waive(*here.reports(reports_dir), name, reason)
+    repo, reports = here.reports(reports_dir)
+    finding = answers.waive(repo, reports, name, reason)
+    if gate := Gate.find(repo.root):
+        after_waiver(gate)
     click.echo(f"Waived {finding.id}. Review again for the new verdict; an unchanged tree costs no call.")
 
 

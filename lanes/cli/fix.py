@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from lanes.cli.options import output_options, review_options
-from lanes.errors import UsageError
+from lanes.errors import NothingToReview, UsageError
 
 if TYPE_CHECKING:
     from lanes.options import Options
@@ -32,12 +32,10 @@ def fix(form: str, fail_on: str | None, max_rounds: int, **options: Any) -> None
     from lanes.render.progress import watch
     from lanes.runner import fix as fixing
     from lanes.runner.prepare import prepare, refuse_confinement
-    from lanes.runner.run import nothing_to_review, run
+    from lanes.runner.run import run
 
     if options["staged"] or options["commit"] or options["range"]:
-        raise UsageError(
-            "fix edits the working tree, which --staged, --commit and --range do not review. Use --base."
-        )
+        raise UsageError("fix edits the working tree, which --staged, --commit and --range do not review. Use --base.")
     refuse_confinement()
     with ExitStack() as stack:
         watcher = stack.enter_context(watch())
@@ -49,7 +47,7 @@ def fix(form: str, fail_on: str | None, max_rounds: int, **options: Any) -> None
             plan_again = partial(prepare, options.pop("role"), options.pop("task"), cast("Options", options))
             play = partial(run, watcher=watcher)
         if (plan := plan_again()).is_empty:
-            nothing_to_review(plan, allowed=False)
+            raise NothingToReview(f"Nothing to fix in {plan.target.label}. Edit something, or name a --base.")
         options["fresh"] = False
         review = fixing.fix(plan, play(plan), plan_again, play, max_rounds, watcher)
     print_review(review, form, plan.reports)

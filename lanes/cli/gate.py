@@ -19,16 +19,12 @@ def gate() -> None:
 
 
 @gate.command()
-@click.option(
-    "--for", "hosts", type=choice("claude", "codex"), multiple=True, help="The author. Default: claude."
-)
+@click.option("--for", "hosts", type=choice("claude", "codex"), multiple=True, help="The author. Default: claude.")
 @click.option("--role", metavar="ROLE", shell_complete=role_names, help="Default: reviewer.")
 @click.option("--mode", type=choice("sequential", "cross", "self"), help="Default: cross.")
 @click.option("--agent", type=choice("claude", "codex"), help="Have one peer review alone.")
 @click.option("--trigger", "triggers", type=choice("stop", "commit"), multiple=True, help="Default: both.")
-@click.option(
-    "--advisory", "enforcement", flag_value="advisory", default=None, help="Report, but never block."
-)
+@click.option("--advisory", "enforcement", flag_value="advisory", default=None, help="Report, but never block.")
 @click.option("--max-rounds", type=int, help="Blocks in one turn before a person is called. Default: 3.")
 @click.option("--retro", "retrospective", is_flag=True, help="Hold a retrospective after each approval.")
 def on(hosts: tuple[str, ...], **options: Any) -> None:
@@ -62,6 +58,7 @@ def status(wait: bool, form: str) -> None:
     import time
 
     from lanes.cli.output import print_json, print_notices
+    from lanes.gate.outcome import HEADLINE
     from lanes.gate.status import describe_gate
 
     known = _find()
@@ -72,22 +69,13 @@ def status(wait: bool, form: str) -> None:
         print_json(report)
         return
     if not known or not report["on"]:
-        _print("The gate is off. Switch it on with `agent-turn gate on`.", *report["problems"])
+        _print(*report["problems"] or ["The gate is off. Switch it on with `agent-turn gate on`."])
         return
-    _print(
-        known.say("inert" if report["problems"] else "fires", hosts=", ".join(report["hosts"]) or "claude")
-    )
+    _print(known.say("inert" if report["problems"] else "fires", hosts=", ".join(report["hosts"]) or "claude"))
     _print(*(f"- {problem}" for problem in report["problems"]))
     if "tree" in report:
-        _print(
-            known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8])
-        )
-        _print(
-            *(
-                "- {id} [{severity}] {code} {place}: {title}".format(**finding)
-                for finding in report["findings"]
-            )
-        )
+        _print(known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8]))
+        _print(*("- " + HEADLINE.format(**finding) for finding in report["findings"]))
         _print(report["error"], report["retrospectives"] and known.say("retro_due"))
     print_notices(report["notices"])
 
@@ -95,9 +83,10 @@ def status(wait: bool, form: str) -> None:
 @gate.command()
 def check() -> None:
     """Exit 0 only if the working tree is approved. Calls no model."""
+    from lanes.gate.state import Gate
     from lanes.gate.status import tree_status
 
-    if not (known := _find()):
+    if not (known := Gate.find(_repo().root)):
         _print("The gate is off, so nothing is approved. Switch it on with `agent-turn gate on`.")
         sys.exit(1)
     report = tree_status(known)
@@ -184,18 +173,14 @@ def _pinned(known: "Gate") -> list[str]:
     setup, options = known.pin["setup"], known.options
     [seats] = [row["seats"] for row in setup["matrix"] if row["role"]["slug"] == known.settings["role"]]
     alone = options["agent"] or (
-        seats[0]["agent"]
-        if options["mode"] == "self" or not known.settings["dual_lane_adversarial"]
-        else None
+        seats[0]["agent"] if options["mode"] == "self" or not known.settings["dual_lane_adversarial"] else None
     )
     with known.state() as state:
         values = {**options, "triggers": ", ".join(options["triggers"]), "baseline": state.baseline[:8]}
     return [
         known.say("is_on", **values),
         *("- {agent}: {model} / {effort}".format(**seat) for seat in seats if alone in (None, seat["agent"])),
-        known.say(
-            "pinned_policy", files=", ".join(f".agent-turn/{name}" for name in setup["policy"]) or "bundled"
-        ),
+        known.say("pinned_policy", files=", ".join(f".agent-turn/{name}" for name in setup["policy"]) or "bundled"),
         *(known.say("pinned_exclude", pattern=pattern) for pattern in known.settings["exclude"]),
         *(
             known.say("pinned_check", **check | {"paths": ", ".join(check["paths"])})

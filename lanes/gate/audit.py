@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from lanes import files
 from lanes.change.diff import Change
@@ -28,19 +29,25 @@ LOG_LIMIT = 5_000_000
 class Audit:
     """The caller holds the gate's `audit.lock`."""
 
-    def __init__(self, gate: Gate, watcher: Watcher, conversation: str = "", remark: str = ""):
-        self.gate, self.watcher, self.conversation, self.remark = gate, watcher, conversation, remark
+    def __init__(self, gate: Gate, watcher: Watcher, remark: str = ""):
+        self.gate, self.watcher, self.remark = gate, watcher, remark
         self.items: list[Item] = []
         self.outcome = Outcome.failed("No review has run.")
 
     def plan(self) -> Plan:
         gate = self.gate
         setup = Setup.from_dict(gate.pin["setup"])
+        frozen = gate.freeze()
         with gate.state() as state:
             baseline.advance(gate, state)
             self.items = views.submitted(gate, state)
-        target = Target(state.baseline, f"the gate's baseline ({state.baseline[:8]}) to the working tree")
-        plan = make_plan(gate.repo, setup, target, gate.rules, gate.freeze(), gate.reports)
+        # Evidence that follows its commit is about the change that was committed.
+        committed = (
+            self.items and state.approved[-1:] == [frozen.tree] and baseline.exists(gate.repo, state.approved_base)
+        )
+        base = state.approved_base if committed else state.baseline
+        target = Target(base, f"the gate's baseline ({base[:8]}) to the working tree")
+        plan = make_plan(gate.repo, setup, target, gate.rules, frozen, gate.reports)
         plan.task = plan.session = NAME
         plan.realm, plan.checks = "gate", setup.settings.checks
         plan.resume = gate.options["session"] == "persist"
@@ -51,48 +58,29 @@ class Audit:
         return plan
 
     def run(self, plan: Plan) -> Review:
-        review = run(plan, self.watcher)
-        self.settle(Outcome.of(review))
-        return review
-
-    def settle(self, outcome: Outcome) -> None:
-        gate, tree, self.outcome = self.gate, outcome.tree, outcome
-        outcome.items = [item.title for item in self.items]
+        gate, review = self.gate, run(plan, self.watcher)
         with gate.state() as state:
-            state.last = vars(outcome)
-            if outcome.verdict == "approved":
-                if tree not in state.approved and gate.options["retrospective"] and self.conversation:
-                    retro.hold(gate, self.conversation)
-                state.approve(tree)
-                state.approved_items |= {item.key: tree for item in self.items}
-                state.open_items = []
-            elif outcome.blocks:
-                state.approved = [old for old in state.approved if old != tree]
-                state.approved_items = {key: old for key, old in state.approved_items.items() if old != tree}
-                for item in self.items:
-                    state.approved_items.pop(item.key, None)
-                state.open_items = outcome.items
-            present = {item.key for item in views.items(gate)}
-            state.approved_items = {key: old for key, old in state.approved_items.items() if key in present}
-        decided = outcome.verdict == "approved" or outcome.blocks
-        with gate.state() as state:  # the state is saved first: a view that cannot be written loses nothing
-            views.refresh(gate, state, frozenset(item.key for item in self.items if decided))
+            if (
+                review.approved
+                and gate.options["retrospective"]
+                and gate.place.conversation != "none"
+                and plan.change.tree not in state.approved
+            ):
+                retro.hold(gate)
+        self.outcome = Outcome.of(review)
+        self.outcome.settle(gate, self.items)
+        return review
 
     def _objections(self, change: Change) -> Iterator[Finding]:
         say = self.gate.say
-        changed = {*change.files, *(file.old_path for file in change.files.values()), *self.gate.views}
+        changed = {*change.files, *(file.old_path for file in change.files.values()), *self.gate.place.views}
         for item in self.items:
             for code, names in (("needs-evidence", item.missing()), ("scope-mismatch", item.unchanged(changed))):
                 if names:
                     values = {"title": item.title, "names": ", ".join(names[:20])}
                     texts = (say(f"{code}_{part}", **values) for part in ("title", "body", "cure"))
-                    finding = objection("warning", code, *texts)
-                    finding.file, finding.line_start, finding.location = (
-                        self.gate.pin["watch"],
-                        item.line + 1,
-                        "verified",
-                    )
-                    yield finding
+                    place = {"file": self.gate.pin["watch"], "line_start": item.line + 1, "location": "verified"}
+                    yield replace(objection("warning", code, *texts), **place)
 
 
 @contextmanager

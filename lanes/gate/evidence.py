@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import dropwhile, takewhile
 
 from lanes.files import digest
 from lanes.text import valid_unicode
@@ -19,15 +20,16 @@ REQUIRED = list(SECTIONS)[:4]
 # `### Claim`, `**Claim**`, `Claim: text` and `- **Claim:** text`
 LABELS = {
     name: re.compile(
-        rf"(?:[#*_>+-]|\d+[.)]|\s){{0,12}}(?:{pattern})[*_ ]{{0,4}}(?:[:\uff1a][*_]{{0,2}}(.*)|#*)",
+        rf"(?:[#*_>+-]|\d+[.)]|\s){{0,12}}(?:{pattern})(?: \([^)]*\))?[*_ ]{{0,4}}(?:[:\uff1a][*_]{{0,2}}(.*)|#*)",
         re.IGNORECASE,
     )
     for name, pattern in SECTIONS.items()
 }
 HEADING = re.compile(r"\ufeff? {0,3}##(?!#)(.*)")
 FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
-BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s+)?")
-EXPLANATION = re.compile(r"\s[-\u2013\u2014#(|]|:\s|\t")
+BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s+)?")
+WORD = re.compile(r"`([^`]+)`|\]\([^)]*\)|([^\s,|`]+?(?=\]\(|[\s,|`]|$))")
+LIKE_A_PATH = re.compile(r"[^()\s]*(/[^()\s]*|\.[A-Za-z]\w{0,9})|.*\S \S+\.\w+")
 
 
 @dataclass
@@ -57,12 +59,18 @@ class Item:
 
         def is_changed(name: str) -> bool:
             name = name.lower().rstrip("/")
-            return name in paths or any(
-                fnmatchcase(path, name) or path.startswith(name + "/") for path in paths
+            ends = (
+                name.endswith("/" + path) if name[:1] in "/~" or name[1:2] == ":" else path.endswith("/" + name)
+                for path in paths
+            )
+            return (
+                name in paths
+                or any(ends)
+                or any(fnmatchcase(path, name) or path.startswith(name + "/") for path in paths)
             )
 
-        entries = _entries(self.sections.get("Changed Files", []))
-        return [readings[0] for readings in entries if not any(map(is_changed, readings))]
+        spaced = [path for path in changed if " " in path or "," in path]
+        return [name for name in _listed(self.sections.get("Changed Files", []), spaced) if not is_changed(name)]
 
 
 def read_items(text: str, tags: Sequence[str]) -> list[Item]:
@@ -73,9 +81,7 @@ def read_items(text: str, tags: Sequence[str]) -> list[Item]:
         fenced, mark = bool(fence), FENCE.match(line)
         if mark:
             fence = mark[1] if not fence else "" if mark[1].startswith(fence) else fence
-        labels = (
-            (name, label.fullmatch(line.replace("\xa0", " "))) for name, label in LABELS.items() if not fenced
-        )
+        labels = ((name, label.fullmatch(line.replace("\xa0", " "))) for name, label in LABELS.items() if not fenced)
         name, label = next((pair for pair in labels if pair[1]), ("", None))
         if not fenced and not label and (heading := HEADING.match(line)):
             tag = next((tag for tag in tags if tag.lower() in heading[1].lower()), None)
@@ -89,7 +95,7 @@ def read_items(text: str, tags: Sequence[str]) -> list[Item]:
             elif not fenced and line.startswith("###"):
                 section = None if any(section or ()) and not line.startswith("####") else section
             elif section is not None and not mark and line.strip("-*_ "):
-                section.append(line.strip())
+                section.append(line)
     return items
 
 
@@ -106,26 +112,24 @@ def _without(tag: str, text: str, replacement: str) -> str:
     return re.sub(re.escape(tag), lambda _: replacement, text, count=1, flags=re.IGNORECASE)
 
 
-def _entries(lines: list[str]) -> Iterator[list[str]]:
-    """Each listed file, as the ways in which its entry can be read: a name may hold a space or a comma."""
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if (
-            not line.strip("|-: ")
-            or line.endswith(":")
-            or (line[0] == "|" and following and not following.strip("|-: "))
-        ):
+def _listed(lines: list[str], spaced: list[str]) -> Iterator[str]:
+    """Each entry's first run of paths. What follows it, on its line or indented below, is explanation."""
+    entry_indent = None
+    for line in filter(None, lines):
+        indent, text = len(line) - len(line.lstrip()), BULLET.sub("", line)
+        if entry_indent is not None and indent > entry_indent:
             continue
-        entry = BULLET.sub("", line).lstrip("| ")
-        head = EXPLANATION.split(entry, 1)[0]
-        quoted = re.findall(r"`([^`]+)`", head) or re.findall(r"^`([^`]+)`", entry)
-        for name in quoted or head.split(","):
-            if name.strip():
-                readings = [name] if quoted else [name, name.split()[0], name.split()[-1], head, entry]
-                yield [_plain(reading) for reading in readings]
+        for path in spaced:
+            text = text if f"`{path}`" in text else text.replace(path, f"`{path}`")
+        words = [
+            word for found in WORD.finditer(text) if (word := _plain(found[1] or found[2] or "")) not in ("", "and")
+        ]
+        names = list(takewhile(LIKE_A_PATH.fullmatch, dropwhile(lambda word: not LIKE_A_PATH.fullmatch(word), words)))
+        alone = len(words) == 1 and text != line and not text.rstrip("*").endswith(":")  # such as `- Makefile`
+        entry_indent = indent if names and not names[0].endswith("/") else None
+        yield from words if alone else names
 
 
-def _plain(name: str) -> str:
-    name = re.sub(
-        r"^\[([^\]]+)\]\(.*\)$|^\*\*([^*/]+[^*]*)\*\*$", lambda found: found[1] or found[2], name.strip()
-    )
-    return re.sub(r"(:\d+(-\d+)?|[,;:])$", "", name.strip("\"'")).replace("\\", "/").removeprefix("./")
+def _plain(word: str) -> str:
+    word = re.sub(r"^(\*\*|\[|[\"'])|(\*\*|[\"'])?(:\d+(-\d+)?)?[;:.]?$", "", word.strip())
+    return word.replace("\\", "/").removeprefix("./")

@@ -5,41 +5,36 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lanes.change.git import outside_git, run_git
 from lanes.gate.shell import UNKNOWN, Command, Script, parse, program_of
 
-READERS = frozenset(
-    """echo printf cat head tail wc grep egrep rg ls pwd true false : test date sleep set exit which type
-    basename dirname stat file jq diff cut tr man""".split()  # noqa: SIM905
-)
-"""Programs that change no file, and run none of their arguments."""
-LEAVE_CONTENT = frozenset(
-    """status diff log show rev-parse rev-list ls-files ls-tree ls-remote cat-file describe blame grep
-    shortlog remote tag config check-ignore merge-base help version""".split()  # noqa: SIM905
+LEAVE_CONTENT = re.compile(
+    r"status|diff|log|show|rev-(parse|list)|ls-(files|tree|remote)|cat-file|describe|blame|grep|shortlog|remote"
+    r"|config|check-ignore|merge-base|fetch|help|version"
 )
 REPLAYING = ("merge", "rebase", "cherry-pick", "revert", "am")
-OTHERS = (
-    "add",
-    "stage",
-    "commit",
-    "push",
-    "branch",
-    "checkout",
-    "switch",
-    "fetch",
-    "pull",
-    "stash",
-    "reset",
-    "restore",
-)
-TAKE_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source")
+COMMON = ("add", "commit", "push", "branch", "checkout", "switch", "pull", "stash", "reset", "restore", "tag")
+GLOBAL_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source")
+# The short and the long options that take a value.
+VALUES = {
+    "commit": ("mFCct", "message file reuse-message reedit-message fixup squash author date template cleanup trailer"),
+    "push": ("o", "repo push-option receive-pack exec"),
+    "tag": ("mFu", "message file local-user cleanup"),
+    "clean": ("e", "exclude"),
+    "stash": ("m", "message"),
+}
 ELSEWHERE = re.compile(
     r"--(git-dir|work-tree|namespace|config-env)|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|CONFIG_\w+)$"
 )
 MENTION = re.compile(r"git\b.{0,200}?\b(commit|push)\b", re.IGNORECASE)
 DEEPEST_ALIAS = 5
+
+
+class Unforeseeable(Exception):
+    """What would be committed depends on a variable, a file, an answer or another program."""
 
 
 @dataclass
@@ -50,31 +45,48 @@ class GitCall:
     indirect: bool = False
     """Something that we cannot see decides what it does."""
 
-    @property
+    def __post_init__(self) -> None:
+        self.flags: set[str] = set()
+        self.operands: list[str] = []
+        (short, long), rest = VALUES.get(self.verb, ("", "")), iter(self.arguments)
+        for word in rest:
+            if word == "--":
+                self.operands += rest
+            elif word.startswith("--"):
+                name, equals, _ = word[2:].partition("=")
+                self.flags.add(name)
+                if not equals and any(option.startswith(name) for option in long.split()):
+                    next(rest, None)
+            elif word.startswith("-") and word != "-":
+                # The letters end at one whose value is the rest of the word, or else the next word.
+                letters, *value = re.split(f"(?<=[{short}S]|(?<=-)u)" if short else "\0\0", word, maxsplit=1)
+                self.flags.update(letters[1:])
+                if value == [""] and letters[-1] in short:
+                    next(rest, None)
+            else:
+                self.operands.append(word)
+
+    def has(self, *names: str) -> bool:
+        """Git takes any unambiguous start of a long option."""
+        return any(flag == name or (flag[1:] and name.startswith(flag)) for flag in self.flags for name in names)
+
+    @cached_property
     def kind(self) -> str:
         """`commit`, `push`, `add`, `blind` (commits what is not in the working tree), `quiet` or `other`."""
-        flags = set(self.arguments)
-        if self.verb in LEAVE_CONTENT or self.arguments[:1] in (["--help"], ["-h"]):
+        verb = self.verb
+        if LEAVE_CONTENT.fullmatch(verb) or self.has("h", "help", "dry-run", "show-current-patch"):
             return "quiet"
-        if self.verb in ("commit", "push", "add", "stage"):
-            return self.verb.replace("stage", "add")
-        if self.verb in REPLAYING and "--continue" in flags:
+        if verb in ("commit", "push", "add", "stage"):
+            return verb.replace("stage", "add")
+        if verb in REPLAYING and self.has("continue"):
             return "commit"
-        if self.verb in REPLAYING[2:] and not flags & {"-n", "--no-commit", "--abort", "--quit"}:
+        picks = verb in REPLAYING[2:] and not self.has("n", "no-commit", "abort", "quit", "skip")
+        runs_git = verb in ("rebase", "submodule", "subtree") and MENTION.search(shlex.join(["git", *self.arguments]))
+        if picks or runs_git or verb in ("commit-tree", "fast-import", "send-pack") or UNKNOWN in verb:
             return "blind"
-        if self.verb in ("commit-tree", "fast-import", "send-pack") or UNKNOWN in self.verb:
-            return "blind"
-        if self.verb in ("rebase", "submodule", "subtree") and MENTION.search(
-            " ".join(["git", *self.arguments])
-        ):
-            return "blind"
-        new_branch = (
-            self.verb in ("checkout", "switch")
-            and len(self.arguments) == 2
-            and self.arguments[0] in ("-b", "-c")
-        )
-        listing = self.verb == "branch" and all(word.startswith("-") for word in self.arguments)
-        return "quiet" if new_branch or listing else "other"
+        names_head = verb in ("tag", "branch") or (verb in ("checkout", "switch") and self.has("b", "c"))
+        lists = verb == "stash" and self.operands[:1] in (["list"], ["show"])
+        return "quiet" if lists or (names_head and len(self.operands) < 2 and not self.has("f", "force")) else "other"
 
 
 def steps(script: Script, depth: int = 0) -> Iterator[GitCall | Command]:
@@ -84,14 +96,18 @@ def steps(script: Script, depth: int = 0) -> Iterator[GitCall | Command]:
         programs = [program_of(word) for word in command.words]
         if UNKNOWN in programs[0] and {"commit", "push"} & set(command.words):
             programs[0] = "git"
-        start = next(
-            (n for n, name in enumerate(programs) if re.fullmatch(r"git(-commit|-push)?", name)), None
-        )
-        if start is None or (start and (programs[0] in READERS or not command.words[start + 1 :])):
+        start = next((n for n, name in enumerate(programs) if re.fullmatch(r"git(-commit|-push)?", name)), None)
+        if start is None or (start and (command.only_reads or not command.words[start + 1 :])):
             yield command
             continue
         words = [*programs[start].split("-")[1:], *command.words[start + 1 :]]
         yield from _resolve(words, command.cwd, redirected or start > 0, {}, depth)
+
+
+def user_git(cwd: Path, *words: str) -> str:
+    """Git's answer in the agent's own view of the repository; empty if there is none."""
+    folder = cwd if UNKNOWN not in str(cwd) and cwd.is_dir() else Path.cwd()
+    return os.fsdecode(run_git(folder, *words, env=outside_git(), check=False).stdout).strip()
 
 
 def _resolve(
@@ -104,10 +120,12 @@ def _resolve(
             cwd /= value
         elif option == "-c":
             config[value.partition("=")[0].lower()] = value.partition("=")[2]
-        words = words[2 if option in TAKE_A_VALUE else 1 :]
+        words = words[2 if option in GLOBAL_VALUES else 1 :]
     verb, arguments = (words[0].lstrip("-"), words[1:]) if words else ("help", [])
-    builtin = verb in LEAVE_CONTENT or verb in REPLAYING or verb in OTHERS or UNKNOWN in verb
-    alias = None if builtin else config.get(f"alias.{verb.lower()}") or _alias(verb, cwd)
+    builtin = LEAVE_CONTENT.fullmatch(verb) or verb in REPLAYING or verb in COMMON or UNKNOWN in verb
+    alias = (
+        None if builtin else config.get(f"alias.{verb.lower()}") or user_git(cwd, "config", "--get", f"alias.{verb}")
+    )
     if not alias:
         yield GitCall(verb, arguments, cwd, indirect or UNKNOWN in str(cwd))
     elif depth > DEEPEST_ALIAS:
@@ -120,10 +138,3 @@ def _resolve(
             yield step
     else:
         yield from _resolve([*shlex.split(alias), *arguments], cwd, indirect, config, depth + 1)
-
-
-def _alias(verb: str, cwd: Path) -> str:
-    folder = cwd if UNKNOWN not in str(cwd) and cwd.is_dir() else Path.cwd()
-    return os.fsdecode(
-        run_git(folder, "config", "--get", f"alias.{verb}", env=outside_git(), check=False).stdout
-    ).strip()

@@ -10,7 +10,7 @@ from typing import Any
 from lanes import files
 from lanes.change.git import Repo
 from lanes.errors import UsageError
-from lanes.hook import ANSWER_MARGIN, PYTHON, read
+from lanes.gate.place import ANSWER_MARGIN, PYTHON, read
 
 HOOK_FILES = {"claude": ".claude/settings.local.json", "codex": ".codex/hooks.json"}
 OURS = " -m lanes.hook "
@@ -22,7 +22,7 @@ CANNOT_START = (
     " || ! grep -qE 'git.*(commit|push)'"
     " || { echo 'The agent-turn hook cannot start. Run: agent-turn gate status' >&2; exit 2; }"
 )
-EXCLUDED = "# agent-turn gate\n/{}\n"
+EXCLUDED = "# agent-turn gate\n"
 
 
 def entries(host: str, wait: float) -> dict[str, list[dict[str, Any]]]:
@@ -46,9 +46,7 @@ def read_file(path: Path) -> dict[str, Any]:
         settings = json.loads(text or "{}")
         for groups in settings.get("hooks", {}).values():
             for hook in (hook for group in groups for hook in group["hooks"]):
-                if not isinstance(hook.get("timeout", 1), int | float) or not isinstance(
-                    hook.get("command", ""), str
-                ):
+                if not isinstance(hook.get("timeout", 1), int | float) or not isinstance(hook.get("command", ""), str):
                     raise ValueError("a hook's timeout is no number, or its command no string")
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         reason = error if isinstance(error, ValueError) else 'its hooks are not lists of {"hooks": [...]}'
@@ -71,9 +69,6 @@ def install(repo: Repo, host: str, wait: float) -> None:
     for event, groups in entries(host, wait).items():
         settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
     _write(path, settings)
-    if repo.ask("check-ignore", "--no-index", HOOK_FILES[host]) is None:  # it names this machine's Python
-        exclude = read(str(repo.common_dir / "info/exclude"))
-        _write_exclude(repo, re.sub(r"(?<=[^\n])\Z", "\n", exclude) + EXCLUDED.format(HOOK_FILES[host]))
 
 
 def uninstall(repo: Repo, host: str) -> None:
@@ -86,9 +81,16 @@ def uninstall(repo: Repo, host: str) -> None:
         path.unlink()
         with suppress(OSError):
             path.parent.rmdir()
-    exclude = read(str(repo.common_dir / "info/exclude"))
-    if EXCLUDED.format(HOOK_FILES[host]) in exclude and not (repo.common_dir / "worktrees").exists():
-        _write_exclude(repo, exclude.replace(EXCLUDED.format(HOOK_FILES[host]), ""))
+
+
+def exclude(repo: Repo, names: list[str]) -> None:
+    """Add files to those that this clone ignores; with none, take all of ours out again."""
+    path = (repo.common_dir / "info/exclude").resolve()
+    text = read(str(path))
+    entries = [EXCLUDED + "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", name) + "\n" for name in names]
+    added = re.sub(r"(?<=[^\n])\Z", "\n", text) + "".join(entry for entry in entries if entry not in text)
+    if (changed := added if names else re.sub(f"{EXCLUDED}.*\n", "", text)) != text:
+        files.write(path, changed.encode(errors="surrogateescape"))
 
 
 def _is_ours(hook: dict[str, Any]) -> bool:
@@ -110,7 +112,3 @@ def _without_ours(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _write(path: Path, settings: dict[str, Any]) -> None:
     files.write(path.resolve(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-
-
-def _write_exclude(repo: Repo, text: str) -> None:
-    files.write((repo.common_dir / "info/exclude").resolve(), text.encode(errors="surrogateescape"))

@@ -1,40 +1,35 @@
 """The retrospective: after approval, one conversation's shell and subagents wait for the user to sign."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from lanes import files
+from lanes.gate.place import read
 from lanes.gate.state import Gate
 
+SIGN_OFF = "echo session-self-improvement-complete"
 
-def hold(gate: Gate, conversation: str, asked: str = "") -> None:
+
+def hold(gate: Gate, asked: str = "") -> None:
     """`asked` is the tool call for which the host was told to ask the user."""
-    files.write_json(_file(gate, conversation), asked)
+    files.write(Path(gate.place.retro), ascii(asked) if asked else "")
 
 
-def is_held(gate: Gate, conversation: str) -> bool:
-    return _file(gate, conversation).exists()
+def is_held(gate: Gate) -> bool:
+    return Path(gate.place.retro).exists()
 
 
-def confirm(gate: Gate, conversation: str, tool_call: str) -> bool:
-    """A call that we had the host ask about has run, so the user said yes."""
-    if files.read_json(_file(gate, conversation)) != tool_call or not tool_call:
-        return False
-    release(gate, [_file(gate, conversation)])
-    return True
+def confirm(gate: Gate, tool_call: str) -> bool:
+    """If a call that we had the host ask about has run, the user said yes."""
+    if asked := read(gate.place.retro) == ascii(tool_call):
+        release(gate, [Path(gate.place.retro)])
+    return asked
 
 
-def release(gate: Gate, holds: list[Path]) -> None:
-    for path in holds:
-        gate.record("retrospective", f"signed for conversation {path.stem}")
+def release(gate: Gate, held: list[Path]) -> None:
+    for path in held:
+        gate.record("retrospective", f"signed for conversation {path.name}")
         path.unlink(missing_ok=True)
-    with suppress(OSError):  # without the folder, hooks take their quick path
-        (gate.folder / "retro").rmdir()
 
 
 def holds(gate: Gate) -> list[Path]:
-    return list(gate.folder.glob("retro/*.json"))
-
-
-def _file(gate: Gate, conversation: str) -> Path:
-    return gate.folder / "retro" / f"{files.digest(ascii(conversation))}.json"
+    return list(gate.folder.glob("retro/[!.]*"))

@@ -14,14 +14,27 @@ from lanes.change.git import Repo
 from lanes.change.rules import Rules
 from lanes.config.messages import say
 from lanes.errors import AgentTurnError, UsageError
-from lanes.hook import Place, find_place
+from lanes.gate.place import Place, find_place
 from lanes.records.reports import Reports
+from lanes.result import plain
 
 VERSION = 1
 APPROVALS_KEPT = TURNS_KEPT = 50
 DAMAGED = "The gate's state is damaged or lost. Run `agent-turn gate on` again."
 NAME = "gate"
 """Of the gate's task and its session."""
+
+
+@dataclass
+class Turn:
+    """One conversation's latest turn."""
+
+    start: str | None = None
+    """The tree with which it began."""
+    tips: dict[str, str] = field(default_factory=dict)
+    """The branches then."""
+    blocks: int = 0
+    ended: bool = True
 
 
 @dataclass
@@ -38,20 +51,19 @@ class State:
     """Trees that were approved or accepted, the latest last."""
     last: dict[str, Any] | None = None
     """The latest audit's `Outcome`."""
-    turns: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By conversation: the tree at the `start` of its turn, its `blocks`, and whether it has `ended`."""
+    answers: str = ""
+    """`Gate.answers()` at that audit."""
+    approved_base: str = ""
+    """The baseline at the latest approval."""
+    turns: dict[str, Turn] = field(default_factory=dict)
     open_items: list[str] = field(default_factory=list)
     """The titles of the evidence items that were submitted and are not approved."""
     approved_items: dict[str, str] = field(default_factory=dict)
     """The tree with which each item, by a hash of its text, was approved."""
 
-    def approve(self, tree: str) -> None:
+    def approve(self, tree: str, base: str) -> None:
         self.approved = [*(old for old in self.approved if old != tree), tree][-APPROVALS_KEPT:]
-
-    def turn(self, conversation: str) -> dict[str, Any]:
-        turn = self.turns.pop(conversation, {"start": None, "blocks": 0, "ended": True})
-        self.turns = dict([*self.turns.items(), (conversation, turn)][-TURNS_KEPT:])
-        return turn
+        self.approved_base = base
 
 
 class Gate:
@@ -63,18 +75,17 @@ class Gate:
         self.settings: dict[str, Any] = self.pin["setup"]["settings"]
         self.options: dict[str, Any] = self.settings["gate"]
         self.reports = Reports.at(self.root, self.settings["reports_dir"])
-        self.views: tuple[str, str] = (self.pin["watch"], self.pin["respond"])
 
     @classmethod
-    def find(cls, folder: Path) -> "Gate | None":
+    def find(cls, folder: Path, conversation: str = "") -> "Gate | None":
         try:
-            return cls(place) if (place := find_place(str(folder))) else None
+            return cls(place) if (place := find_place(str(folder), conversation)) else None
         except (ValueError, LookupError, TypeError):
             raise AgentTurnError(DAMAGED) from None
 
     @classmethod
-    def require(cls, folder: Path) -> "Gate":
-        if gate := cls.find(folder):
+    def require(cls, folder: Path, conversation: str = "") -> "Gate":
+        if gate := cls.find(folder, conversation):
             return gate
         raise UsageError("The gate is off here. Switch it on with `agent-turn gate on`.")
 
@@ -84,7 +95,7 @@ class Gate:
 
     @cached_property
     def rules(self) -> Rules:
-        ours = (*self.reports.patterns(), *(name.replace("[", "[[]") for name in self.views))
+        ours = (*self.reports.patterns(), *(name.replace("[", "[[]") for name in self.place.views))
         return Rules(self.settings["max_size"], tuple(self.settings["exclude"]), (), ours)
 
     @property
@@ -108,31 +119,39 @@ class Gate:
             try:
                 saved = files.read_json(self.folder / "state.json")
                 state = State(**saved) if saved else self._first_state()
+                state.turns = {name: Turn(**turn) for name, turn in (saved or {}).get("turns", {}).items()}
             except (AgentTurnError, LookupError, TypeError):
                 raise AgentTurnError(DAMAGED) from None
             yield state
-            if not saved or files.read_json(self.folder / "state.json") != vars(state):
+            if plain(state) != saved:
                 files.write_json(self.folder / "state.json", state)
+
+    def turn(self, state: State) -> Turn:
+        turn = state.turns.pop(self.place.conversation, None) or Turn()
+        state.turns = dict([*state.turns.items(), (self.place.conversation, turn)][-TURNS_KEPT:])
+        return turn
+
+    def answers(self) -> str:
+        """Changes with each dispute and waiver in the gate's session."""
+        session = files.read_json(self.session_file, {})
+        waived = [name for name, finding in session.get("findings", {}).items() if finding["waiver"]]
+        return files.digest(session.get("disputes", 0), waived)
 
     def freeze(self) -> freeze.Frozen:
         """The working tree, less the watch and respond files: writing or committing them changes nothing."""
         frozen = freeze.freeze_working_tree(self.repo, self.rules)
-        if not self.repo.text("ls-tree", frozen.tree, "--", *self.views):
+        if not self.repo.text("ls-tree", frozen.tree, "--", *self.place.views):
             return frozen
         with freeze.index_copy(self.repo) as index:
             self.repo.run("read-tree", "--reset", frozen.tree, index=index)
-            self.repo.run("update-index", "--force-remove", "--", *self.views, index=index)
+            self.repo.run("update-index", "--force-remove", "--", *self.place.views, index=index)
             return freeze.Frozen(freeze.freeze_index(self.repo, index).tree, frozen.outside)
 
     def differing(self, one: str, other: str) -> set[str]:
-        return {file.path for file in changed_files(self.repo, one, other)} - set(self.views)
+        return {file.path for file in changed_files(self.repo, one, other)} - set(self.place.views)
 
     def is_running(self) -> bool:
         return any(files.is_locked(self.folder / name) for name in ("queue.lock", "audit.lock"))
-
-    def post(self, text: str) -> None:
-        """Leave a message for the agent's next hook."""
-        files.write(self.folder / "inbox", text)
 
     def _first_state(self) -> State:
         """A new work tree starts where the main one stands, as if its branch had been switched."""

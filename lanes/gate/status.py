@@ -24,10 +24,7 @@ from lanes.gate.state import Gate
 from lanes.records import session as sessions
 from lanes.text import mask_all
 
-MANAGED = (
-    "/etc/claude-code/managed-settings.json",
-    "/Library/Application Support/ClaudeCode/managed-settings.json",
-)
+MANAGED = ("/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json")
 
 
 def tree_status(gate: Gate) -> dict[str, Any]:
@@ -35,7 +32,7 @@ def tree_status(gate: Gate) -> dict[str, Any]:
     running, tree = gate.is_running(), gate.freeze().tree
     with gate.state() as state:
         state = deepcopy(state)  # who switched a branch is for the next hook to settle
-    baseline.advance(gate, state, by_person=all(turn["ended"] for turn in state.turns.values()))
+    baseline.advance(gate, state, by_person=all(turn.ended for turn in state.turns.values()))
     last = state.last if state.last and state.last["tree"] in (tree, "") else {}
     states = {
         "approved": tree in state.approved,
@@ -96,12 +93,7 @@ def _inert(gate: Gate, host: str) -> Iterator[str]:
 
 def hooks_disabled(gate: Gate) -> Iterator[str]:
     local = [root / hooks.HOOK_FILES["claude"] for root in (gate.root, gate.repo.common_dir.parent)]
-    paths = [
-        *map(Path, MANAGED),
-        *local,
-        gate.root / ".claude/settings.json",
-        claude.config_folder() / "settings.json",
-    ]
+    paths = [*map(Path, MANAGED), *local, gate.root / ".claude/settings.json", claude.config_folder() / "settings.json"]
     for key, among in (("disableAllHooks", paths), ("allowManagedHooksOnly", paths[: len(MANAGED)])):
         deciding = next((path for path in among if key in claude.read_settings(path)), None)
         if deciding and claude.read_settings(deciding)[key]:
@@ -122,11 +114,7 @@ def _codex_trusts(gate: Gate, count: int) -> bool:
         {"method": "initialized"},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(gate.root)]}},
     )
-    pipes: dict[str, Any] = {
-        "stdin": subprocess.PIPE,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.DEVNULL,
-    }
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with (
         suppress(base.LaneError, OSError, ValueError, LookupError, StopIteration),
         subprocess.Popen([codex.program, "app-server"], cwd=gate.root, env=codex.env, **pipes) as server,
@@ -142,7 +130,5 @@ def _codex_trusts(gate: Gate, count: int) -> bool:
             limit.cancel()
             server.terminate()
         ours = [hook for hook in listed["hooks"] if hooks.OURS in hook.get("command", "")]
-        return (
-            sum(hook["enabled"] and hook["trustStatus"] in ("trusted", "managed") for hook in ours) >= count
-        )
+        return sum(hook["enabled"] and hook["trustStatus"] in ("trusted", "managed") for hook in ours) >= count
     return False

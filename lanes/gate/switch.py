@@ -39,6 +39,8 @@ def switch_on(repo: Repo, hosts: Sequence[str], options: Mapping[str, Any]) -> G
     files.write_json(folder / "pin.json", pin)
     for host in hosts:
         hooks.install(repo, host, pin["wait"])
+    # The hook files name this machine's Python, and the respond file changes with every audit.
+    hooks.exclude(repo, [*(hooks.HOOK_FILES[host] for host in hosts), pin["respond"]])
     gate = Gate.require(repo.root)
     with gate.state() as state:
         if not before:  # approvals from before the gate are history, not forgeries
@@ -51,11 +53,14 @@ def switch_on(repo: Repo, hosts: Sequence[str], options: Mapping[str, Any]) -> G
 def switch_off(repo: Repo) -> None:
     for host in hooks.HOOK_FILES:
         hooks.uninstall(repo, host)
+    if not (repo.common_dir / "worktrees").exists():  # which share the list
+        hooks.exclude(repo, [])
     with suppress(AgentTurnError):
         Gate.require(repo.root).record("off")
     folder = repo.state / "gate"
-    shutil.rmtree(folder / "retro", ignore_errors=True)
-    for name in ("pin.json", "state.json", "inbox"):
+    for name in ("retro", "inbox", "visits"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    for name in ("pin.json", "state.json"):
         (folder / name).unlink(missing_ok=True)
     if (repo.common_dir / "agent-turn/gate/pin.json").exists():  # or it would be under the main work tree's
         files.write_json(folder / "pin.json", {})
@@ -77,9 +82,7 @@ def gated_run(repo: Repo) -> Iterator[list[str]]:
     try:
         with files.lock(runs / f"{os.getpid()}.lock"), TemporaryDirectory(prefix="agent-turn-") as plugin:
             files.write_json(Path(plugin, ".claude-plugin/plugin.json"), {"name": "agent-turn-gate"})
-            files.write_json(
-                Path(plugin, "hooks/hooks.json"), {"hooks": hooks.entries("claude", gate.pin["wait"])}
-            )
+            files.write_json(Path(plugin, "hooks/hooks.json"), {"hooks": hooks.entries("claude", gate.pin["wait"])})
             yield ["--plugin-dir", plugin]
     finally:
         (runs / f"{os.getpid()}.lock").unlink(missing_ok=True)
@@ -100,22 +103,31 @@ def accept(gate: Gate, reason: str) -> str:
             files.write_json(gate.session_file, session)
     for name in names:
         waive(gate.repo, gate.reports, name, reason, only=gate.session_file)
-    with gate.state() as state:
-        waiting = views.submitted(gate, state)
-        state.approve(tree)
-        state.approved_items |= {item.key: tree for item in waiting}
-        state.open_items = []
-        state.last = vars(
-            Outcome(
-                "approved",
-                tree,
-                problem=gate.say("accepted", reason=reason),
-                items=[item.title for item in waiting],
-            )
-        )
-        views.refresh(gate, state, frozenset(item.key for item in waiting))
-    gate.place.collect()
+    _approve(gate, tree, gate.say("accepted", reason=reason))
     return tree
+
+
+def after_waiver(gate: Gate) -> None:
+    """Once every finding of a finished audit is waived, its tree is approved."""
+    with gate.state() as state:
+        last = Outcome(**state.last) if state.last else None
+    session = sessions.load(gate.session_file)
+    complete = last and last.by_lanes and last.verdict in ("blocked", "needs-attention") and not gate.is_running()
+    if (
+        last
+        and complete
+        and session
+        and session.tree == last.tree
+        and not any(f.counts for f in session.findings.values())
+    ):
+        _approve(gate, last.tree, "", only=last.items)
+
+
+def _approve(gate: Gate, tree: str, note: str, only: list[str] | None = None) -> None:
+    with gate.state() as state:
+        waiting = [item for item in views.submitted(gate, state) if only is None or item.title in only]
+    Outcome("approved", tree, state.baseline, problem=note).settle(gate, waiting)
+    shutil.rmtree(gate.folder / "inbox", ignore_errors=True)
 
 
 def _pin(setup: Setup, hosts: Sequence[str]) -> dict[str, Any]:

@@ -1,13 +1,13 @@
-"""The detached process that runs one audit. Its argument is the job; its output, if awaited, the outcome."""
+"""The detached process that runs one audit, for a hook that awaits it or for submitted evidence."""
 
 import json
 import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from lanes.files import explained
+from lanes import files
+from lanes.errors import UsageError
 from lanes.gate import views
 from lanes.gate.audit import Audit, logged
 from lanes.gate.outcome import Outcome
@@ -15,12 +15,12 @@ from lanes.gate.state import Gate
 from lanes.runner.fix import fix
 
 
-def work(gate: Gate, job: dict[str, Any]) -> Outcome | None:
+def work(gate: Gate, awaited: bool, remark: str) -> Outcome | None:
     """None where there was nothing to audit."""
     with logged(gate) as log:
-        audit = Audit(gate, log, str(job.get("conversation") or ""), job.get("remark", ""))
+        audit = Audit(gate, log, remark)
         try:
-            if job.get("submitted") and not _has_submission(gate):
+            if not awaited and not _has_submission(gate):
                 return None
             plan = audit.plan()
             with gate.state() as state:
@@ -30,13 +30,12 @@ def work(gate: Gate, job: dict[str, Any]) -> Outcome | None:
                 return Outcome.failed(gate.say("unchanged"))
             log.write(f"audit of {plan.change.tree[:12]} starts")
             review = audit.run(plan)
-            if job.get("submitted") and gate.options["auto_fix"] and review.lanes:
+            if not awaited and gate.options["auto_fix"] and review.lanes:
                 fix(plan, review, audit.plan, audit.run, gate.options["max_rounds"], log)
         except (Exception, KeyboardInterrupt) as error:
+            audit.outcome = Outcome.failed(str(files.explained(error)), blocks=isinstance(error, UsageError))
             with suppress(Exception):
-                audit.settle(
-                    Outcome.failed(str(explained(error)) if isinstance(error, Exception) else "Interrupted.")
-                )
+                audit.outcome.settle(gate, audit.items)
         for line in (*audit.outcome.notices, f"audit ends: {audit.outcome.verdict} {audit.outcome.problem}"):
             log.write(line)
         return audit.outcome
@@ -47,30 +46,28 @@ def _has_submission(gate: Gate) -> bool:
     if any(item.tag == gate.pin["tags"][0] for item in views.items(gate)):
         return True
     if views.has_stray_trigger(gate):
-        gate.post(gate.say("stray_tag", tag=gate.pin["tags"][0], file=gate.pin["watch"]))
+        files.write(Path(gate.place.inbox), gate.say("stray_tag", tag=gate.pin["tags"][0], file=gate.pin["watch"]))
     with gate.state() as state:
         views.refresh(gate, state)
     return False
 
 
-def main() -> None:
+def main(conversation: str, awaited: bool, remark: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job, gate = json.loads(sys.argv[1]), Gate.require(Path.cwd())
+    gate = Gate.require(Path.cwd(), conversation)
     try:
-        outcome = work(gate, job)
+        found = work(gate, awaited, remark)
     except Exception as error:
-        outcome = Outcome.failed(str(explained(error)))
-    if not outcome:
-        return
-    if job["awaited"]:
+        found = Outcome.failed(str(files.explained(error)))
+    if found and awaited:
         # If the hook has given up waiting, the pipe is closed, and the next hook tells the agent.
         with suppress(OSError), open(sys.stdout.fileno(), "w", closefd=False) as pipe:
             gate.place.collect()  # an older result
-            pipe.write(json.dumps(vars(outcome)))
-            pipe.flush()
+            print(json.dumps(vars(found)), file=pipe, flush=True)
             return
-    gate.post(outcome.report(gate))
+    if found:
+        files.write(Path(gate.place.inbox), found.report(gate))
 
 
 if __name__ == "__main__":
-    main()
+    main(*json.loads(sys.argv[1]))

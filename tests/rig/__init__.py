@@ -93,10 +93,7 @@ class User:
     def __init__(self):
         self.root = Path(tempfile.mkdtemp(prefix="rig.", dir="/var/tmp")).resolve()  # Codex objects to /tmp
         self.home = self.root / "home"
-        write(
-            self.home,
-            {".gitconfig": GIT_CONFIG},
-        )
+        write(self.home, {".gitconfig": GIT_CONFIG})
         self.env = {
             "HOME": str(self.home),
             "LANG": "C.UTF-8",

@@ -6,8 +6,7 @@ from unittest import mock
 
 from lanes import hook
 from lanes.change.git import Repo
-from lanes.gate import decide, switch, worker
-from lanes.gate.state import Gate
+from lanes.gate import outcome, switch, worker
 from lanes.runner import run
 from lanes.testing import finding, listed_ids, reply, ruling, scripted
 from tests.rig import prompt_of, write
@@ -34,9 +33,7 @@ class Author:
         return hook.answer(self.host, json.dumps(event), wake=False) or {}
 
     def event(self, name, **fields):
-        return self.send(
-            {"hook_event_name": name, "session_id": self.conversation, "cwd": str(self.repo), **fields}
-        )
+        return self.send({"hook_event_name": name, "session_id": self.conversation, "cwd": str(self.repo), **fields})
 
     def prompt(self, text="Go on."):
         return self.event("UserPromptSubmit", prompt=text)
@@ -83,15 +80,15 @@ class HostedAuthor(Author):
 def scripted_gate(user, files=None, **options):
     """A gated repository whose audits run in this process. Yields its author and its lanes."""
 
-    def audit(gate, conversation, remark):
-        return worker.work(Gate.require(gate.root), {"conversation": conversation, "remark": remark})
+    def audit(gate, remark=""):
+        return worker.work(gate, True, remark)
 
     repo = user.repo({"a.py": "total = price\n", **(files or {})})
     switch.switch_on(Repo.find(repo), ["claude"], options)
     lanes = scripted(codex=reviewer)
     with (
         mock.patch.object(run, "_connect", lambda plan: lanes),
-        mock.patch.object(decide, "audit", audit),
+        mock.patch.object(outcome, "await_audit", audit),
         mock.patch("signal.alarm"),
     ):
         yield Author(user, repo), lanes

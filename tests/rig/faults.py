@@ -25,14 +25,8 @@ def judge(request):
     prompt = prompt_of(request) if isinstance(request, dict) else request.prompt
     added = re.findall(r"^\+1 (\w+)$", prompt, re.MULTILINE)
     quoted = dict(zip(listed_ids(prompt), re.findall(r'"quote":"(\w+)"', prompt), strict=True))
-    rulings = [
-        ruling(name, "unsure" if line in added or not added else "fixed") for name, line in quoted.items()
-    ]
-    bugs = [
-        finding(line, "a.py", 1, quote=line)
-        for line in added
-        if "bug" in line and line not in quoted.values()
-    ]
+    rulings = [ruling(name, "unsure" if line in added or not added else "fixed") for name, line in quoted.items()]
+    bugs = [finding(line, "a.py", 1, quote=line) for line in added if "bug" in line and line not in quoted.values()]
     return reply(findings=bugs, rulings=rulings)
 
 
@@ -45,7 +39,7 @@ def assert_intact(repo, earlier, buggy):
     assert earlier.items() <= finished_rounds(repo).items()
     testing.assert_records_valid(repo)
     last = max(int(path.parent.name) for path in earlier)
-    session = json.loads((repo / REPORTS / "session_registry.json").read_text())["sessions"]["main/reviewer"]
+    [session] = json.loads((repo / REPORTS / "session_registry.json").read_text())["sessions"].values()
     results = [json.loads(path.read_text()) for path in repo.glob(f"{REPORTS}/artifacts/**/result.json")]
     approvals = [one for one in results if one["round"] > last and one["verdict"] == "approved"]
     assert not (buggy and approvals)
@@ -123,12 +117,7 @@ def crowd(user, reviews, trees):
     def one(number):
         code = f"from tests.rig.faults import one_of_a_crowd as run; run({number}, {str(log)!r})"
         return user.run(
-            sys.executable,
-            "-c",
-            code,
-            cwd=folders[number % trees],
-            env={"PYTHONPATH": str(PROJECT)},
-            timeout=600,
+            sys.executable, "-c", code, cwd=folders[number % trees], env={"PYTHONPATH": str(PROJECT)}, timeout=600
         )
 
     with ThreadPoolExecutor(reviews + 1) as pool:
@@ -139,17 +128,12 @@ def crowd(user, reviews, trees):
             done.set()
     assert [result.stdout for result in results] == ["approved\n"] * reviews, [r.stderr for r in results]
     events = [json.loads(line) for line in (user.root / "shared/events.jsonl").read_text().splitlines()]
-    assert Counter(event["event"] for event in events) == {
-        "agent-turn": 2 * reviews,
-        "dual-lane-final": reviews,
-    }
+    assert Counter(event["event"] for event in events) == {"agent-turn": 2 * reviews, "dual-lane-final": reviews}
     assert len({event["result"] for event in events if "result" in event}) == reviews
     testing.assert_records_valid(user.root, "shared")
     calls = log.read_text().splitlines()
     assert calls.count(str(repo)) == 2  # nobody edits that one, so its requests are identical
-    return Counter(
-        reviews=reviews, events=len(events), calls=len(calls), identical=len(range(0, reviews, trees))
-    )
+    return Counter(reviews=reviews, events=len(events), calls=len(calls), identical=len(range(0, reviews, trees)))
 
 
 def one_of_a_crowd(number, log):
@@ -181,9 +165,7 @@ def many_rounds(user, rounds):
             if path.is_file()
         ]
         quarter = f"quarter {(number - 1) * 4 // rounds + 1}"
-        sizes[quarter] = max(
-            sizes.get(quarter, (0, 0)), (len(private), sum(path.stat().st_size for path in private))
-        )
+        sizes[quarter] = max(sizes.get(quarter, (0, 0)), (len(private), sum(path.stat().st_size for path in private)))
     assert len(finished_rounds(repo)) == rounds
     return sizes
 
@@ -216,15 +198,14 @@ def mutate(chance, text):
 def mutated_evidence(cases, seed=1):
     """An item that lost a section's name or text is never complete, and moving tags loses no other byte."""
     chance, counts, tags = random.Random(seed), Counter(), ["[GO]", "[OK]", "[NO]"]
-    clean = "# Log\n## [GO] One\n### Claim\nqqq\n### Changed Files\n- `a.py`\n### Test Command\n```\nzzz\n```\n### Test Result\nvvv\n"
+    clean = "# Log\n## [GO] One\n### Claim\nqqq\n"
+    clean += "### Changed Files\n- `a.py`\n### Test Command\n```\nzzz\n```\n### Test Result\nvvv\n"
     for _ in range(cases):
         text = mutate(chance, mutate(chance, clean) + "\n")
         items = read_items(text, tags)
         complete = any(not item.missing() and not item.unchanged({"a.py"}) for item in items)
         counts["complete" if complete else "rejected" if items else "no item"] += 1
-        assert not complete or all(
-            word in text.lower() for word in ("[go]", "claim", "file", "command", "result")
-        )
+        assert not complete or all(word in text.lower() for word in ("[go]", "claim", "file", "command", "result"))
         assert retag(text, tags, lambda item: "[OK]").lower().replace("[ok]", "[go]") == text.lower()
     return counts
 
@@ -235,12 +216,7 @@ def mutated_hook_input(author, cases, seed=1):
     for _ in range(cases):
         name = chance.choice(["PreToolUse"] * 3 + ["PostToolUse", "Stop", "UserPromptSubmit"])
         event = {"session_id": "s", "cwd": str(author.repo), "hook_event_name": name, "tool_name": "Bash"}
-        event |= {
-            "tool_input": {"command": command},
-            "prompt": "p",
-            "last_assistant_message": "m",
-            "tool_use_id": "t",
-        }
+        event |= {"tool_input": {"command": command}, "prompt": "p", "last_assistant_message": "m", "tool_use_id": "t"}
         if chance.random() < 0.5:
             event[chance.choice(list(event))] = chance.choice(
                 [None, 7, [], {}, True, "", "\ud800", [command], {"command": 7}, "x" * 99_999]

@@ -51,14 +51,10 @@ class History(RuleBasedStateMachine):
         added = re.findall(r"^=== (\S+) .*\n@@.*\n(?:-.*\n)?\+1 (.*)", call.prompt, re.MULTILINE)
         self.seen[lane] |= {line for _, line in added}
         present = {(call.cwd / name).read_text().strip() for name in ("a.py", "b.py")} - self.excused
-        quoted = dict(
-            zip(listed_ids(call.prompt), re.findall(r'"quote":"(bug\d+)"', call.prompt), strict=True)
-        )
+        quoted = dict(zip(listed_ids(call.prompt), re.findall(r'"quote":"(bug\d+)"', call.prompt), strict=True))
         rulings = [ruling(name, "unsure" if line in present else "fixed") for name, line in quoted.items()]
         bugs = [
-            (name, line)
-            for name, line in added
-            if "bug" in line and line not in quoted.values() and lane == "codex"
+            (name, line) for name, line in added if "bug" in line and line not in quoted.values() and lane == "codex"
         ]
         return reply(findings=[finding(line, name, 1, quote=line) for name, line in bugs], rulings=rulings)
 
@@ -118,11 +114,7 @@ class History(RuleBasedStateMachine):
         if by_person:
             self.author.prompt()
 
-    @rule(
-        command=st.sampled_from(
-            ["git rebase main || git rebase --abort", "git reset --soft HEAD~", "git stash"]
-        )
-    )
+    @rule(command=st.sampled_from(["git rebase main || git rebase --abort", "git reset --soft HEAD~", "git stash"]))
     def rewrite(self, command):
         if not self.author.permit("Bash", command=command)[0]:
             self.git(command)
