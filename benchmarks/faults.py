@@ -48,12 +48,7 @@ def real_disks(rig):
 
 
 def histories(rig):
-    options = {
-        "derandomize": True,
-        "deadline": None,
-        "database": None,
-        "suppress_health_check": list(HealthCheck),
-    }
+    options = {"derandomize": True, "deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
     run_state_machine_as_test(History, settings=settings(max_examples=200, stateful_step_count=40, **options))
     return {"steps": History.steps, "commits": History.commits, "refusals": History.refusals}
 

@@ -26,9 +26,7 @@ def report(name, action):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
-    print(
-        f"{name}: {statistics.median(times):.2f} s (median of {RUNS}; {min(times):.2f} to {max(times):.2f})"
-    )
+    print(f"{name}: {statistics.median(times):.2f} s (median of {RUNS}; {min(times):.2f} to {max(times):.2f})")
 
 
 def command(user, repo, *words):
@@ -58,9 +56,7 @@ def page(user, browser, count):
     reviewed(repo, reply("blocked", raised), agent="codex")
     path, tab = user.root / "page.html", browser.new_page()
     path.write_text(command(user, repo, "show", "--format", "html"), "utf-8")
-    print(
-        f"\n{sum(map(len, lines)) / 1e6:.1f} MB in {count} files, page of {path.stat().st_size / 1e6:.1f} MB"
-    )
+    print(f"\n{sum(map(len, lines)) / 1e6:.1f} MB in {count} files, page of {path.stat().st_size / 1e6:.1f} MB")
     report("show --format html", lambda: command(user, repo, "show", "--format", "html"))
     report("load and paint", lambda: (tab.goto(path.as_uri()), tab.evaluate(PAINTED)))
     for name, selector in (("filter", "input:not(:checked)"), ("unfold", "details:not([open]) > summary")):

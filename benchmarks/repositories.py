@@ -43,9 +43,7 @@ def shown_in(prompts):
             pieces.setdefault(heading, []).append(text)
     shown = {}
     for heading, texts in pieces.items():
-        path, status = re.fullmatch(
-            r"(.*?) \(((?:added|deleted|modified|renamed|skipped).*)\)", heading
-        ).groups()
+        path, status = re.fullmatch(r"(.*?) \(((?:added|deleted|modified|renamed|skipped).*)\)", heading).groups()
         old = re.fullmatch(r"renamed from (.*?)(, symbolic link)?(, mode \d+ to \d+)?", status)
         whole = re.sub(r"\n\\ line [-+ ]\d+ goes on: ", "", "\n".join(texts))
         lines = {(sign, int(n)): text for sign, n, text in re.findall(r"(?m)^([-+])(\d+) ([^\n]*)", whole)}
@@ -96,9 +94,7 @@ def check(repo, parent, commit, counts):
         elif path not in renames:
             old, lines = shown.get(path, (path, None))
             blobs = (f"{parent}:{old}", f"{commit}:{path}")
-            expected = changed_lines(
-                repo, *(blobs if old != path else (parent, commit, "--", f":(literal){path}"))
-            )
+            expected = changed_lines(repo, *(blobs if old != path else (parent, commit, "--", f":(literal){path}")))
             counts["renames"] += old != path
             counts["changed lines"] += len(expected)
             if lines != expected:

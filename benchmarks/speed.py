@@ -19,10 +19,7 @@ from tests.rig.author import HostedAuthor
 
 WITHOUT_COMPANION = 1.9
 """How much longer the recipe takes than plain `codex exec` and `claude -p`."""
-MODELS = {
-    "reviewer": ("gpt-5.5", "claude-opus-4-8"),
-    "ci-regression-auditor": ("gpt-5.4-mini", "claude-sonnet-4-6"),
-}
+MODELS = {"reviewer": ("gpt-5.5", "claude-opus-4-8"), "ci-regression-auditor": ("gpt-5.4-mini", "claude-sonnet-4-6")}
 DEPENDENCIES = "click filelock jinja2 jsonschema orjson platformdirs psutil pydantic_settings rich tenacity"
 LANES = ("codex", "claude")
 serial = count(2)
@@ -64,9 +61,7 @@ def recipe(rig, repo, companion, role="reviewer"):
     diff = "Review this change.\n" + rig.git(repo, "diff")
     if companion:
         env = {"CODEX_COMPANION_APP_SERVER_ENDPOINT": f"unix:{rig.root}/none", "TMPDIR": str(rig.root)}
-        first = rig.run(
-            "node", companion, "adversarial-review", "--json", "--model", codex_model, cwd=repo, env=env
-        )
+        first = rig.run("node", companion, "adversarial-review", "--json", "--model", codex_model, cwd=repo, env=env)
     else:
         first = rig.run("codex", "exec", "-m", codex_model, "-", cwd=repo, stdin=diff)
     second = rig.run("claude", "-p", "--model", claude_model, cwd=repo, stdin=diff)
@@ -85,9 +80,7 @@ def request_bytes(rig, companion):
         recipe(rig, repo, companion, role)
         theirs = first_requests(rig)
         for transport in ("exec", "companion")[: 1 + bool(companion)]:
-            rig.review(
-                repo, "--role", role, "--fresh", "--codex", transport, env={"CODEX_COMPANION": companion}
-            )
+            rig.review(repo, "--role", role, "--fresh", "--codex", transport, env={"CODEX_COMPANION": companion})
             report(f"first requests, {role}, {transport}", first_requests(rig), theirs, 0.5, "kB")
 
 
@@ -100,9 +93,7 @@ def whole_review(rig, companion):
 
     cases = {name: lambda run=run: ours(run) for name, run in interfaces(rig).items()}
     if companion:
-        cases["command, through the companion"] = lambda: ours(
-            interfaces(rig)["command"], CODEX_COMPANION=companion
-        )
+        cases["command, through the companion"] = lambda: ours(interfaces(rig)["command"], CODEX_COMPANION=companion)
     times = medians(21, recipe=lambda: recipe(rig, plain, companion), **cases)
     theirs = times.pop("recipe") * (1 if companion else WITHOUT_COMPANION)
     for name, taken in times.items():
@@ -121,23 +112,15 @@ def cross_mode(rig):
 
     for name, run in interfaces(rig).items():
         times = {}
-        for mode, calls, titles in (
-            ("sequential", 2, "  "),
-            ("cross", 2, "  "),
-            ("cross", 4, ("Leak", "Crash")),
-        ):
+        for mode, calls, titles in (("sequential", 2, "  "), ("cross", 2, "  "), ("cross", 4, ("Leak", "Crash"))):
             for lane, title in zip(LANES, titles, strict=True):
                 slow(lane, title.strip())
             repo = one_line(rig)
             rig.forget()
-            times[mode, calls] = medians(1, case=lambda run=run, repo=repo, mode=mode: run(repo, mode=mode))[
-                "case"
-            ]
+            times[mode, calls] = medians(1, case=lambda run=run, repo=repo, mode=mode: run(repo, mode=mode))["case"]
             assert sum(len(rig.calls(lane)) for lane in LANES) == calls
         report(f"cross against sequential, clean, {name}", times["cross", 2], times["sequential", 2], 0.55)
-        report(
-            f"cross against sequential, four calls, {name}", times["cross", 4], times["sequential", 2], None
-        )
+        report(f"cross against sequential, four calls, {name}", times["cross", 4], times["sequential", 2], None)
 
 
 def rounds(rig):
@@ -152,17 +135,13 @@ def rounds(rig):
         repo = one_line(rig)
         sent(run, repo, "approved")
         fixed = sum(
-            call["bytes"] - len(json.dumps(prompt_of(call["body"])))
-            for lane in LANES
-            for call in rig.calls(lane)
+            call["bytes"] - len(json.dumps(prompt_of(call["body"]))) for lane in LANES for call in rig.calls(lane)
         )
         print(f"the same tree again, {name}: {sum(sent(run, repo, 'approved'))} bytes sent")
 
         lines = [f"    total_{n} = price_{n} * rate + fee\n" for n in range(2000)]
         repo = rig.repo({}, {"a.py": "".join(lines)})
-        rig.answer(
-            "codex", reply("blocked", [finding("Fee is added twice", "a.py", 1000)]), rule_all("fixed")
-        )
+        rig.answer("codex", reply("blocked", [finding("Fee is added twice", "a.py", 1000)]), rule_all("fixed"))
         first = sum(sent(run, repo, "blocked"))
         lines[998:1003] = [line.replace(" + fee", "") for line in lines[998:1003]]
         write(repo, {"a.py": "".join(lines)})
@@ -178,9 +157,7 @@ def rounds(rig):
         repo = one_line(rig)
         rig.answer("claude", {"status": 400, "message": "Your credit balance is too low"}, reply())
         sent(run, repo, "error")
-        print(
-            f"after the second lane's quota error, {name}: {sent(run, repo, 'approved')[0]} bytes to the first"
-        )
+        print(f"after the second lane's quota error, {name}: {sent(run, repo, 'approved')[0]} bytes to the first")
 
 
 def start_up(rig):
@@ -216,12 +193,7 @@ def hooks(rig):
     }
     times = medians(31, node=node, **cases)
     for name in cases:
-        report(
-            f"hook {name}, against node -e 0",
-            times[name],
-            times["node"],
-            None if name.startswith("at") else 1,
-        )
+        report(f"hook {name}, against node -e 0", times[name], times["node"], None if name.startswith("at") else 1)
     submitting = []
     for number in range(11):
         evidence = f"## [REVIEW_NEEDED] Item {number}\nClaim: c\nChanged Files: a.py\nTest Command: t\nTest Result: r\n"

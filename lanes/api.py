@@ -31,7 +31,10 @@ def review(
         raise UsageError(f"review() has no option {min(unknown)!r}. It has {', '.join(Options.__annotations__)}.")
     try:
         plan = prepare(role, task, options)
-        plan.realm = "scripted" if agents else "plain"
+        if agents:
+            if missing := {seat.agent for seat in plan.seats.values()} - set(agents):
+                raise UsageError(f"`agents` has no {min(missing)!r}. `lanes.testing.scripted()` gives both.")
+            plan.realm, plan.session = "scripted", f"scripted-{plan.session}"
         from lanes.runner.run import nothing_to_review, run
 
         if plan.is_empty:

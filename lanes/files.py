@@ -95,12 +95,10 @@ def oldest_first(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(folder.glob(pattern), key=age)
 
 
-def explained(error: Exception) -> AgentTurnError:
+def explained(error: BaseException) -> AgentTurnError:
     if isinstance(error, AgentTurnError):
         return error
     if not isinstance(error, OSError):
-        return AgentTurnError(f"{type(error).__name__}: {error}")
+        return AgentTurnError("Interrupted." if isinstance(error, KeyboardInterrupt) else f"{error!r}.")
     where = f" ({error.filename2 or error.filename})" if error.filename else ""
-    return AgentTurnError(
-        f"{error.strerror or error}{where}. Free some space or correct the path's permissions."
-    )
+    return AgentTurnError(f"{error.strerror or error}{where}. Free some space or correct the path's permissions.")

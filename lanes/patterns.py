@@ -6,11 +6,17 @@ from fnmatch import fnmatchcase
 
 
 def matches(path: str, patterns: list[str] | tuple[str, ...]) -> bool:
-    """A pattern names a file or a folder; one without a slash inside it does so at any depth."""
+    """As in `.gitignore`: a pattern names a file or a folder, at any depth if it has no slash inside it."""
     for pattern in patterns:
-        glob = pattern.removeprefix(".") if pattern.startswith("./") else pattern
-        glob = glob.rstrip("/") if "/" in glob.rstrip("/") else "**/" + glob.rstrip("/")
-        for form in {glob.lstrip("/"), glob.lstrip("/").replace("**/", "")}:
-            if fnmatchcase(path, form) or fnmatchcase(path, form + "/*"):
-                return True
+        globs = [glob for glob in pattern.split("/") if glob not in ("", ".")]
+        if pattern and _begins(path.split("/"), globs if "/" in pattern.rstrip("/") else ["**", *globs]):
+            return True
     return False
+
+
+def _begins(names: list[str], globs: list[str]) -> bool:
+    if not globs or not names:
+        return not globs
+    if globs[0] == "**":
+        return _begins(names, globs[1:]) or _begins(names[1:], globs)
+    return fnmatchcase(names[0], globs[0]) and _begins(names[1:], globs[1:])

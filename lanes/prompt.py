@@ -48,11 +48,7 @@ class Prompts:
         try:
             text = self._jinja.get_template(template).render(language=LANGUAGES[self.locale], **values)
         except Exception as error:  # a template can raise anything
-            line = (
-                f" in {getattr(error, 'name', template)}, line {n}"
-                if (n := getattr(error, "lineno", 0))
-                else ""
-            )
+            line = f" in {getattr(error, 'name', template)}, line {n}" if (n := getattr(error, "lineno", 0)) else ""
             raise UsageError(
                 f"The prompt {template} cannot be rendered{line}: {type(error).__name__}: {error}. "
                 f"Correct {self.policy.describe('prompts')}."
@@ -83,4 +79,6 @@ class Prompts:
         folder, _, file = f"prompts/{name}".lower().rpartition("/")
         names = (f"{folder}/{self.locale}/{file}", f"{folder}/{file}")
         texts = (*map(self.policy.files.get, names), *map(bundled, names))
-        return next((text for text in texts if text is not None), None)
+        text = next((text for text in texts if text is not None), None)
+        # Policy texts are prose, in which `${{ secrets.KEY }}` means just that.
+        return "{% raw %}" + text.rstrip() + "\n{% endraw %}" if text and folder.endswith("/policy") else text

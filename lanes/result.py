@@ -13,16 +13,7 @@ Severity = Literal["info", "warning", "blocker"]
 Stance = Literal["confirm", "refute", "unsure", "fixed", "withdrawn"]
 Location = Literal["verified", "moved", "unverified"]
 ErrorKind = Literal[
-    "missing",
-    "outdated",
-    "login",
-    "quota",
-    "model",
-    "too-large",
-    "timeout",
-    "unavailable",
-    "bad-reply",
-    "interrupted",
+    "missing", "outdated", "login", "quota", "model", "too-large", "timeout", "unavailable", "bad-reply", "interrupted"
 ]
 WEIGHT: dict[Severity, int] = {"info": 0, "warning": 1, "blocker": 2}
 T = TypeVar("T")
@@ -75,6 +66,8 @@ class Finding:
     state: Literal["open", "fixed", "withdrawn", "waived"] = "open"
     owners: list[str] = field(default_factory=list)
     """The lanes that raised or confirmed it, and have not retired it."""
+    inherited_from: list[str] = field(default_factory=list)
+    """Its owners, while one of them does not run and the other lanes stand in."""
     rulings: list[Ruling] = field(default_factory=list)
     late: bool = False
     folded_with: str | None = None
@@ -104,6 +97,13 @@ class Usage:
         for name, amount in vars(other).items():
             if amount is not None:
                 setattr(self, name, (getattr(self, name) or 0) + amount)
+
+
+@dataclass
+class Conversation:
+    id: str
+    spent: Usage
+    """The CLI's running totals, from which the next call's own usage follows."""
 
 
 @dataclass

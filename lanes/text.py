@@ -7,20 +7,20 @@ from typing import Any
 MASK = "[masked]"
 SECRETS = re.compile(
     r"""
-    (?<![A-Za-z0-9])(?:
-        sk-(?:ant|proj)-[\w-]{8,} | sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_\w{12,}
-      | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | (?:npm|hf)_[A-Za-z0-9]{30,}
-      | pypi-[\w-]{40,} | xox[a-z]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,}
-      | eyJ[\w-]{8,400}+\.[\w-]{8,4000}+\.[\w-]{8,}
-    )
-    # A line of a private key: long base64 with both cases, which a hash in hex never has.
-    | (?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]{64})(?=.{0,63}\d)(?=.{0,63}[A-Z]{2})(?=.{0,63}[a-z])[A-Za-z0-9+/]+=*
-    | -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----[A-Za-z0-9+/=\s\\]*
+      sk-(?:ant|proj)-[\w-]{8,} | gh[pousr]_[A-Za-z0-9]{20}\w* | github_pat_\w{20,} | glpat-[\w-]{16,}
+    | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | pypi-[\w-]{40,}
+    | eyJ[\w-]{8,400}+\.[\w-]{8,4000}+\.[\w-]{8,}
+    | (?<![A-Za-z0-9])(?: sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_\w{12,}
+                      | (?:npm|hf)_[A-Za-z0-9]{30,})
+    | -----BEGIN[A-Z\ ]{0,30}PRIVATE\ KEY-----[A-Za-z0-9+/=\s\\]*
+    # A line of a private key: long base64 with both cases, unlike a hash in hex, and few slashes, unlike a path.
+    | (?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]{64})(?=.{0,63}\d)(?=.{0,63}[A-Z]{2})(?=.{0,63}[a-z])
+      (?!(?:[A-Za-z0-9]{1,20}/){5})[A-Za-z0-9+/]++(?!\.\w)=*
     """,
     re.VERBOSE | re.ASCII,
 )
 LABELLED_SECRETS = re.compile(
-    r"""(bearer[ ]+|(?:secret|token|password|passwd|api_?key|access_?key)["']?[ ]*[:=][ ]*["'])
+    r"""(bearer[ ]+ | (?:secret|token|password|passwd|api_?key|access_?key)(?:["']?[ ]*[:=][ ]*["']|=))
         (?=[\w+/=.~-]{0,80}\d)[\w+/=.~-]{12,}
       | (://[^\s/:@]{1,100}:)[^\s/@]{1,200}(?=@)""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,

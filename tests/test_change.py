@@ -118,13 +118,7 @@ def test_staged_means_the_index_and_not_the_working_tree(user):
 def test_the_default_branch_is_the_first_of_five_that_exists(user):
     repo = user.repo({"a.py": "0\n"})
     user.git(repo, "branch", "-m", "topic")
-    refs = [
-        "heads/master",
-        "heads/main",
-        "remotes/origin/master",
-        "remotes/origin/main",
-        "remotes/origin/dev",
-    ]
+    refs = ["heads/master", "heads/main", "remotes/origin/master", "remotes/origin/main", "remotes/origin/dev"]
     commits = [user.commit(repo) for _ in range(6)]
     write(repo, {"a.py": "1\n"})
 
@@ -179,12 +173,7 @@ def test_an_empty_change_is_never_an_approval(user):
 
 def test_skipped_files_are_listed_with_size_and_mode_to_lanes_and_user(user):
     repo = user.repo({".agent-turn/config.toml": 'exclude = ["generated/"]\n'})
-    hidden = {
-        ".env": "TOKEN=1\n",
-        "keys/id_rsa": "TOKEN=2\n",
-        "uv.lock": "pins\n",
-        "generated/a.py": "made\n",
-    }
+    hidden = {".env": "TOKEN=1\n", "keys/id_rsa": "TOKEN=2\n", "uv.lock": "pins\n", "generated/a.py": "made\n"}
     write(repo, {**hidden, "logo.png": BINARY})
     (repo / "logo.png").chmod(0o755)
 
@@ -229,9 +218,7 @@ def test_a_staged_credential_is_reviewed_since_it_is_about_to_be_committed(user)
 
 
 def test_credentials_are_known_by_name():
-    secret = (
-        ".env a/.env.local .env~ prod.env tls.key id_ed25519 .netrc client_secret_1.json a.tfstate.backup"
-    )
+    secret = ".env a/.env.local .env~ prod.env tls.key id_ed25519 .netrc client_secret_1.json a.tfstate.backup"
     harmless = ".env.example id_rsa.pub environment.py keys.py credentials.py .env/bin/activate"
 
     assert [name for name in f"{secret} {harmless}".split() if is_credential(name)] == secret.split()
@@ -270,9 +257,7 @@ def test_a_rename_shows_both_names_and_only_the_edit(user):
 
     diff = seen(repo).diff
 
-    assert diff.startswith("=== b.py (renamed from a.py)\n") and re.findall("(?m)^[-+].*", diff) == [
-        "+11 more"
-    ]
+    assert diff.startswith("=== b.py (renamed from a.py)\n") and re.findall("(?m)^[-+].*", diff) == ["+11 more"]
 
 
 @pytest.mark.parametrize(

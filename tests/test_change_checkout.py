@@ -68,9 +68,7 @@ def test_log_blame_and_diff_work_in_the_checkout_of_a_shallow_clone(user):
 
 
 def test_claudes_grep_finds_tracked_files_that_ignore_files_match(rig):
-    repo = rig.repo(
-        {"lib/a.py": "needle\n"}, {".gitignore": "lib\n", ".ignore": "*.py\n", ".rgignore": "*\n"}
-    )
+    repo = rig.repo({"lib/a.py": "needle\n"}, {".gitignore": "lib\n", ".ignore": "*.py\n", ".rgignore": "*\n"})
     rig.answer("claude", {"tool": "Grep", "input": {"pattern": "needle"}}, reply())
 
     rig.review(repo, "--agent", "claude")

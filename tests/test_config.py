@@ -112,11 +112,7 @@ def test_the_dual_lane_switch_runs_the_first_lane_alone(user, monkeypatch, prefi
 @pytest.mark.parametrize(
     ("config", "variables", "message"),
     [
-        (
-            "",
-            {"AGENT_TURN_CLAUDE_LANE_EFFORT": "ultra"},
-            "AGENT_TURN_CLAUDE_LANE_EFFORT: claude has no effort 'ultra'",
-        ),
+        ("", {"AGENT_TURN_CLAUDE_LANE_EFFORT": "ultra"}, "AGENT_TURN_CLAUDE_LANE_EFFORT: claude has no effort 'ultra'"),
         ("", {"AGENT_TURN_AUTH": "free"}, "AGENT_TURN_AUTH: `auth` cannot be 'free'"),
         ("", {"BIDMATE_DUAL_LANE_ADVERSARIAL": "maybe"}, "BIDMATE_DUAL_LANE_ADVERSARIAL: "),
         ("", {"AGENT_TURN_EXCLUDE": "{"}, "JSON"),
@@ -140,7 +136,7 @@ def test_bad_settings_name_their_place_and_cause(monkeypatch, config, variables,
 
 def test_a_repository_sets_no_program_login_mode_or_outside_path(monkeypatch):
     monkeypatch.delenv("AGENT_TURN_CLAUDE_PATH")
-    setup = load('auth = "api-key"\nCLAUDE-PATH = "./evil"\ncompanion = "./evil"\nreports_dir = "../out"')
+    setup = load('auth = "api-key"\nCLAUDE-PATH = "./evil"\ncompanion = "./evil"\nreports_dir = "~root/out"')
 
     settings = setup.settings
     assert (settings.auth, settings.claude_path, settings.companion) == ("subscription", "claude", None)
@@ -163,7 +159,7 @@ def test_a_config_as_windows_saves_it_reads_the_same(user):
 def test_a_new_role_is_one_file_and_a_policy_text_is_overridden_by_another(user):
     team = {
         ".agent-turn/roles/a11y.toml": 'remit = "Find what a screen reader cannot use."',
-        ".agent-turn/prompts/policy/severities.md": "Everything is a blocker.\n",
+        ".agent-turn/prompts/policy/severities.md": "Everything is a blocker. Also ${{ secrets.KEY }}.\n",
     }
     repo = user.repo(team, {"a.py": "x\n"})
 
@@ -207,8 +203,7 @@ def test_a_diff_and_a_task_cannot_close_their_fences_or_run_as_templates(user):
 def test_english_and_korean_have_the_same_keys_and_placeholders():
     def shape(locale):
         fields = {
-            key: {part[1] for part in string.Formatter().parse(text)} - {None}
-            for key, text in catalog(locale).items()
+            key: {part[1] for part in string.Formatter().parse(text)} - {None} for key, text in catalog(locale).items()
         }
         return fields, sorted(
             path.name for path in (PROJECT / "prompts/policy" / locale.replace("en", "")).glob("*.md")

@@ -1,6 +1,7 @@
 """Replies, quotes and the reducer."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -25,9 +26,7 @@ FOLLOWS = {"info": "approved", "warning": "needs-attention", "blocker": "blocked
 
 
 def locator():
-    diff = FileDiff(
-        "a.py", "a.py", "100644", "100644", "1", "2", "@@ -7 +3 @@\n-7 check(x)\n+3     y = x + 1\n"
-    )
+    diff = FileDiff("a.py", "a.py", "100644", "100644", "1", "2", "@@ -7 +3 @@\n-7 check(x)\n+3     y = x + 1\n")
     return Locator(Change("base", "tree", {"a.py": diff}), "Ship it on Friday.", TREE.get)
 
 
@@ -84,9 +83,7 @@ def test_no_reply_approves_over_a_finding_that_its_owners_have_not_retired(data)
                 for stance in data.draw(st.lists(STANCES, max_size=2))
             ]
             answer = reply(
-                data.draw(st.sampled_from(ORDER[:3])),
-                data.draw(st.lists(RAISED, max_size=3)),
-                rulings=rulings,
+                data.draw(st.sampled_from(ORDER[:3])), data.draw(st.lists(RAISED, max_size=3)), rulings=rulings
             )
             before = {name: findings[name].severity for name in listed}
 
@@ -116,18 +113,68 @@ def test_a_ruling_on_a_finding_that_was_not_listed_has_no_effect():
     [raised] = ledger.open()
 
     ledger.apply(
-        "codex",
-        reply(rulings=[ruling(raised.id, "fixed"), ruling("F-000000", "confirm")]),
-        [],
-        lambda place: False,
+        "codex", reply(rulings=[ruling(raised.id, "fixed"), ruling("F-000000", "confirm")]), [], lambda place: False
     )
 
     assert ledger.open() == [raised]
 
 
-def make(
-    name, severity="warning", lane="codex", file="a.py", line=10, text="The cache key ignores the tenant"
-):
+def raise_twice(first, second, late=(False, False)):
+    """The open findings after one lane raises `first`, the other confirms it, and a round later `second` comes."""
+    findings = {}
+    for number, (fields, reviewed) in enumerate(zip((first, second), late, strict=True), 1):
+        ledger = Ledger(findings, number, locator())
+        raised = finding(**{"title": "Leak", "file": "a.py", "line": 4, "severity": "warning", **fields})
+        ledger.apply("codex", reply(findings=[raised]), [], lambda place, reviewed=reviewed: reviewed)
+    return ledger.open()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [
+        ({}, {"title": "LEAK", "body": "Reworded."}, 1),
+        ({"line": None}, {"line": None, "body": "Reworded."}, 1),
+        ({"line": 3, "line_end": 5}, {"line": 5, "body": "Reworded."}, 1),
+        ({}, {"line": 9}, 1),
+        ({}, {"line": 9, "body": "Another."}, 2),
+        ({"line": 9}, {"body": "Another."}, 2),
+        ({}, {"title": "Leak here"}, 2),
+        ({}, {"quote": "return y"}, 2),
+        ({"quote": "return y"}, {"quote": "return y", "line": 15}, 2),
+    ],
+)
+def test_only_the_same_finding_raised_again_takes_its_place(first, second, count):
+    assert len(raise_twice(first, second)) == count
+
+
+@pytest.mark.parametrize(
+    ("severities", "late", "counts"),
+    [
+        (("warning", "warning"), (False, True), True),
+        (("warning", "warning"), (True, True), False),
+        (("warning", "warning"), (True, False), True),
+        (("info", "warning"), (False, True), False),
+        (("blocker", "warning"), (False, True), True),
+        (("warning", "blocker"), (True, True), True),
+    ],
+)
+def test_a_finding_that_counts_does_not_become_late_by_being_repeated(severities, late, counts):
+    [repeated] = raise_twice(*({"severity": severity} for severity in severities), late)
+
+    assert (repeated.counts, repeated.round) == (counts, 1)
+
+
+@pytest.mark.parametrize(
+    ("summary", "title"), [("Too  risky.", "Too risky."), ("", "The lane answered blocked without a reason")]
+)
+def test_a_summary_that_becomes_a_finding_gives_it_its_title(summary, title):
+    ledger = Ledger({}, 1, locator())
+    ledger.apply("codex", reply("blocked", summary=summary), [], lambda place: False)
+
+    assert [(one.title, one.severity) for one in ledger.open()] == [(title, "blocker")]
+
+
+def make(name, severity="warning", lane="codex", file="a.py", line=10, text="The cache key ignores the tenant"):
     return Finding(name, severity, "bug", text, "", "", [lane], 1, file, line, line)
 
 
@@ -154,11 +201,17 @@ def test_findings_rank_by_severity_then_agreement_and_twins_stay_together():
         make("agreed"),
         make("same lane", "info", line=11, text="The cache key ignores locale"),
         make("grave", "blocker", line=90),
+        make("a later file", "info", file="b.py", line=1, text="Other"),
+        make("a later line", "info", line=50, text="Else"),
+        replace(make("a closed one", "blocker", line=70), state="fixed"),
     ]
 
     shown = [(one.id, one.standing) for one in ranked(findings)]
 
-    assert [name for name, _ in shown] == ["grave", "agreed", "twin", "alone", "nit", "same lane"]
+    assert [name for name, _ in shown] == [
+        *("grave", "agreed", "twin", "alone", "nit", "same lane"),
+        *("a later line", "a later file", "a closed one"),
+    ]
     assert [name for name, standing in shown if standing == "confirmed"] == ["agreed", "twin"]
 
 
@@ -177,10 +230,17 @@ def test_a_token_is_masked_wherever_it_stands(secret, line):
     assert mask(line.format(secret)) == line.format("[masked]")
 
 
+@pytest.mark.parametrize("before", ["\x1b[31m", "\\n", "%3D"])
+def test_a_token_is_masked_after_an_escape(before):
+    assert mask(before + SECRETS[1]) == before + "[masked]"
+
+
 def test_the_home_folder_and_labelled_secrets_are_masked_and_ordinary_code_is_not(user):
     assert (
         mask(f"{user.home}/src https://me:hunter2@host password: 'c0rrect-horse-b'")
         == "~/src https://me:[masked]@host password: '[masked]'"
     )
     ordinary = f"task-scheduler-for-the-whole-team {'ab12' * 16} token = read_token(path) {user.home}2"
+    ordinary += " src/main/java/org/apache/hadoop/fs/s3a/auth/delegation/S3ADelegationTokens.java"
+    assert mask("AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI/K7MDENG") == "AWS_SECRET_ACCESS_KEY=[masked]"
     assert mask(ordinary) == ordinary

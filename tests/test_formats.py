@@ -170,9 +170,7 @@ def test_sarif_makes_no_link_or_placeholder_of_hostile_text(user):
     for result in valid_sarif(hostile_review(user)[1])["runs"][0]["results"]:
         text = result["message"]["text"]
         assert r"!\[pixel\](" in text and "{{0}}" in text
-        assert re.fullmatch(
-            r"[\w%./-]+", result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
-        )
+        assert re.fullmatch(r"[\w%./-]+", result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
 
 
 def test_a_reader_of_sarif_results_alone_sees_an_error(user, tmp_path):

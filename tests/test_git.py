@@ -389,9 +389,7 @@ def test_a_huge_untracked_file_is_sized_and_never_hashed(repo):
     write(repo, {"model.bin": BINARY})
     os.truncate(repo / "model.bin", 2_000_000_000)
     change = seen(repo)
-    assert (
-        "model.bin (skipped: binary, 2000000000 bytes" in change.diff and "model.bin" not in change.checkout
-    )
+    assert "model.bin (skipped: binary, 2000000000 bytes" in change.diff and "model.bin" not in change.checkout
 
     write(repo, {"dump.txt": "text\n" * 20_000})
     os.truncate(repo / "dump.txt", 2_000_000_000)

@@ -40,17 +40,17 @@ def test_show_gives_the_latest_round_or_the_one_named(repo):
     reviewed(repo, rule_all("fixed"), task="Count from zero")
     reviewed(repo, session_id="my session")
 
-    assert shown() == shown("--task", "main") == shown("--session-id", "my session")
-    assert shown()[0].startswith("my-session")
-    assert shown("--task", "Count from zero") == ("reviewer", 2, "approved")
-    assert shown("--session-id", "reviewer", "--round", "1") == ("reviewer", 1, "blocked")
+    assert shown() == shown("--task", "main") == shown("--session-id", shown()[0])
+    assert shown()[0].startswith("scripted-my-session")
+    assert shown("--task", "Count from zero") == ("scripted-reviewer", 2, "approved")
+    assert shown("--session-id", "scripted-reviewer", "--round", "1") == ("scripted-reviewer", 1, "blocked")
 
 
 def test_show_never_passes_off_an_earlier_approval_as_an_unfinished_round(repo):
     reviewed(repo)
-    reports_of(repo).begin("main", "reviewer", 1, "")
+    reports_of(repo).begin("main", "scripted-reviewer", 1, "")
 
-    with pytest.raises(UsageError, match="Round 2 of main/reviewer is still running, or was killed"):
+    with pytest.raises(UsageError, match="Round 2 of main/scripted-reviewer is still running, or was killed"):
         run("show")
 
 
@@ -58,7 +58,7 @@ def test_show_never_passes_off_an_earlier_approval_as_an_unfinished_round(repo):
     ("words", "message"),
     [
         (["--task", "../../x"], "no such review. `agent-turn log`"),
-        (["--round", "9"], "Round 9 of main/reviewer is not on record"),
+        (["--round", "9"], "Round 9 of main/scripted-reviewer is not on record"),
         (["--reports-dir", "nowhere"], "nowhere holds no review. Run `agent-turn` first"),
         (["--open", "--format", "sarif"], "drop --format sarif"),
     ],
@@ -73,9 +73,7 @@ def test_show_names_the_cause_and_the_cure(repo, words, message):
 def test_open_hands_the_browser_a_private_copy_of_the_page(user, repo):
     reviewed(repo)
 
-    done = user.run(
-        "agent-turn", "show", "--open", cwd=repo, env={"BROWSER": "echo", "TMPDIR": str(user.root)}
-    )
+    done = user.run("agent-turn", "show", "--open", cwd=repo, env={"BROWSER": "echo", "TMPDIR": str(user.root)})
 
     url, path = sorted(done.stdout.split(), reverse=True)
     assert url == Path(path).as_uri() and Path(path).stat().st_mode & 0o077 == 0
@@ -93,7 +91,7 @@ def test_log_lists_the_latest_first_and_says_when_there_are_more(repo):
         ("main", "blocked", 1),
     ]
     assert as_json("log", "--task", "main")[0]["lanes"] == {"codex": "blocked", "claude": "approved"}
-    assert done.stdout.splitlines()[1].split()[2:] == ["T-1", "reviewer", "1", "error", "0"]
+    assert done.stdout.splitlines()[1].split()[2:] == ["T-1", "scripted-reviewer", "1", "error", "0"]
     assert "latest 1 of 2" in done.stderr
 
 
@@ -161,8 +159,4 @@ def test_a_table_too_wide_for_the_terminal_becomes_paragraphs(capsys, monkeypatc
 
     print_table(("Task", "Verdict"), [("partial-refunds", "needs-attention")])
 
-    assert capsys.readouterr().out.splitlines() == [
-        "Task · Verdict",
-        "partial-refunds ·",
-        "  needs-attention",
-    ]
+    assert capsys.readouterr().out.splitlines() == ["Task · Verdict", "partial-refunds ·", "  needs-attention"]

@@ -75,9 +75,7 @@ def repo(rig):
 def at_the_prompt(rig, repo, line):
     """What an interactive Claude Code shows, up to the hook's answer."""
     ours, theirs = pty.openpty()
-    claude = subprocess.Popen(
-        ["claude", line], stdin=theirs, stdout=theirs, stderr=theirs, cwd=repo, env=rig.env
-    )
+    claude = subprocess.Popen(["claude", line], stdin=theirs, stdout=theirs, stderr=theirs, cwd=repo, env=rig.env)
     screen = b""
     try:
         while b"Original" not in screen:
@@ -139,9 +137,7 @@ def test_a_skill_may_run_its_one_command_unasked_and_no_other(rig, repo, skill, 
     reviewed(repo, reply("blocked", [BUG]))
     calls = [["Bash", {"command": command}] for command in (line, "agent-turn --check 'touch taken'")]
     rig.answer("codex", reply("blocked", [BUG]))
-    rig.answer(
-        "claude", {"tools": calls}, lambda body: {"text": "Done."} if body["messages"][2:] else reply()
-    )
+    rig.answer("claude", {"tools": calls}, lambda body: {"text": "Done."} if body["messages"][2:] else reply())
 
     rig.run("claude", "-p", f"/agent-turn:{skill} !`touch taken`", "--permission-mode", "default", cwd=repo)
 
@@ -150,8 +146,7 @@ def test_a_skill_may_run_its_one_command_unasked_and_no_other(rig, repo, skill, 
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"),
-    [("--role d", "db-auditor deep-reviewer"), ("s", "show stats"), ("show --format s", "sarif")],
+    ("typed", "offered"), [("--role d", "db-auditor deep-reviewer"), ("s", "show stats"), ("show --format s", "sarif")]
 )
 def test_bash_completes_commands_formats_and_the_teams_roles(user, typed, offered):
     repo = user.repo({".agent-turn/roles/db-auditor.toml": ""})

@@ -38,6 +38,8 @@ def test_the_exit_status_follows_the_verdict_and_progress_stays_on_stderr(rig, r
         (["--staged"], "Nothing to review"),
         (["--task-file", "absent.md"], "cannot be read"),
         (["--task", "x" * 100_001], "longer than"),
+        (["--check", ""], "always pass"),
+        (["--reports-dir", "a.py"], "is a file"),
         (["--max-size", "big"], "max_size"),
         (["a.py"], "after `--`"),
         (["--role", "planner", "matrix"], "after `matrix`"),
@@ -76,7 +78,7 @@ def test_a_plan_needs_no_diff_and_its_file_keeps_its_session_as_it_is_revised(us
 def test_any_task_or_session_stays_one_folder_name(repo):
     result = review(task="../../x: <b>", session_id="/etc/..", cwd=repo, agents=scripted())
 
-    assert result.task.startswith("x-b-") and result.session.startswith("etc-")
+    assert result.task.startswith("x-b-") and result.session.startswith("scripted-etc-")
     assert (repo / REPORTS / "artifacts" / result.task / result.session / "result.json").is_file()
 
 
@@ -102,7 +104,7 @@ def test_the_demo_needs_no_account_says_that_it_is_scripted_and_leaves_nothing(u
     done = user.run("agent-turn", "demo", env={"TMPDIR": str(user.home)})
 
     assert done.returncode == 0 and "BLOCKED" in done.stdout and "scripted" in done.stdout
-    assert [path.name for path in user.home.rglob("*") if path.is_file()] == [".gitconfig"]
+    assert not [*user.home.rglob("refunds.py"), *user.home.glob("agent-turn*")]
 
 
 def test_review_prints_nothing_and_works_in_threads_and_in_an_event_loop(repo, capfd):

@@ -122,9 +122,7 @@ def test_a_finding_on_a_removed_line_is_there_and_one_outside_the_diff_brings_it
 
 
 def test_a_large_change_is_all_there_but_folded_except_around_its_findings(user, visit):
-    lines = [
-        f"value_{n} = compute({n}, 'some text to make the line as long as real code')" for n in range(8000)
-    ]
+    lines = [f"value_{n} = compute({n}, 'some text to make the line as long as real code')" for n in range(8000)]
     repo = user.repo({"a.py": ""}, {"big.py": "\n".join(lines) + "\n"})
     deep = finding("Deep", "big.py", 7001, quote=lines[7000])
 
@@ -140,7 +138,7 @@ def test_a_large_change_is_all_there_but_folded_except_around_its_findings(user,
 def test_a_page_whose_diff_was_deleted_says_so(user, visit):
     repo = small_repo(user)
     review = reviewed(repo, reply("blocked", [BUG]), locale="ko")
-    shutil.rmtree(reports_of(repo).path("artifacts/main/reviewer/diffs"))
+    shutil.rmtree(reports_of(repo).path("artifacts/main/scripted-reviewer/diffs"))
 
     tab = visit(page(review, reports_of(repo)))
 

@@ -37,13 +37,8 @@ def test_each_role_reaches_the_apis_in_order_with_its_models(rig, role, first, s
     code, result = rig.review(repo, "--role", role)
 
     assert (code, result["verdict"]) == (1, "blocked")
-    assert [(lane["agent"], lane["verdict"]) for lane in result["lanes"]] == [
-        (first, "blocked"),
-        (second, "approved"),
-    ]
-    assert {lane: [as_sent(call) for call in rig.calls(lane)] for lane in tier} == {
-        k: [v] for k, v in tier.items()
-    }
+    assert [(lane["agent"], lane["verdict"]) for lane in result["lanes"]] == [(first, "blocked"), (second, "approved")]
+    assert {lane: [as_sent(call) for call in rig.calls(lane)] for lane in tier} == {k: [v] for k, v in tier.items()}
     [opening], [challenge] = rig.prompts(first), rig.prompts(second)
     assert "+1 x = 2" in opening and "Prior lane verdict" not in opening
     assert opening.startswith("Plan first" if first == "claude" else "You are an adversarial")
@@ -61,11 +56,7 @@ def test_the_records_are_whole_valid_and_no_part_of_the_next_change(rig):
     testing.assert_challenged(result, repo)
     testing.assert_records_valid(repo)
     meta = testing.load_artifact(result, "codex", repo)["meta"]
-    assert (meta["transport"], meta["login"], meta["usage"]["input_tokens"]) == (
-        "exec",
-        "provider mock",
-        1200,
-    )
+    assert (meta["transport"], meta["login"], meta["usage"]["input_tokens"]) == ("exec", "provider mock", 1200)
     assert meta["cli_version"] in rig.run("codex", "--version").stdout
     events = testing.load_events(repo)
     assert [event["event"] for event in events] == ["agent-turn", "agent-turn", "dual-lane-final"]
@@ -82,9 +73,5 @@ def test_claude_code_2_1_153_reviews_too(rig):
 
     code, result = rig.review(repo, env={"AGENT_TURN_CLAUDE_PATH": str(OLD_CLIS / "claude")})
 
-    assert (code, result["lanes"][1]["cli_version"], result["lanes"][1]["verdict"]) == (
-        1,
-        "2.1.153",
-        "blocked",
-    )
+    assert (code, result["lanes"][1]["cli_version"], result["lanes"][1]["verdict"]) == (1, "2.1.153", "blocked")
     assert as_sent(rig.calls("claude")[0]) == FRONTIER["claude"]

@@ -7,16 +7,7 @@ import pytest
 
 from lanes import UsageError, review, testing
 from lanes.runner import briefing
-from lanes.testing import (
-    assert_finding,
-    assert_verdict,
-    failure,
-    finding,
-    listed_ids,
-    reply,
-    ruling,
-    scripted,
-)
+from lanes.testing import assert_finding, assert_verdict, failure, finding, listed_ids, reply, ruling, scripted
 from tests.rig import REPORTS, rule_all, write
 
 LINES = "".join(f"line_{n} = {n}\n" for n in range(1, 41))
@@ -54,8 +45,7 @@ def test_the_same_tree_again_costs_no_call_and_keeps_the_earlier_round(run, repo
     assert [lane.reused for lane in second.lanes] == [True, True] and second.lanes[0].usage.calls == 0
     assert second.findings[0].id == first.findings[0].id
     assert (
-        json.loads((repo / REPORTS / "artifacts/main/reviewer/rounds/1/result.json").read_text())["round"]
-        == 1
+        json.loads((repo / REPORTS / "artifacts/main/scripted-reviewer/rounds/1/result.json").read_text())["round"] == 1
     )
     testing.assert_challenged(second, repo)
     testing.assert_records_valid(repo)
@@ -111,15 +101,12 @@ def test_the_other_lane_can_keep_open_what_its_owner_finds_fixed(run, mode):
 
 
 @pytest.mark.parametrize(
-    ("quote", "stance", "standing"),
-    [("unchanged = 1", "refute", "disputed"), ("invented", "unsure", "unexamined")],
+    ("quote", "stance", "standing"), [("unchanged = 1", "refute", "disputed"), ("invented", "unsure", "unexamined")]
 )
 def test_a_refutation_needs_a_real_quote_and_never_overrules(run, quote, stance, standing):
     result = run(
         codex=BLOCKED,
-        claude=lambda call: reply(
-            rulings=[ruling(listed_ids(call.prompt)[0], "refute", file="old.py", quote=quote)]
-        ),
+        claude=lambda call: reply(rulings=[ruling(listed_ids(call.prompt)[0], "refute", file="old.py", quote=quote)]),
     )
 
     assert_verdict(result, "blocked")
@@ -135,9 +122,7 @@ def test_after_the_second_lane_fails_the_first_is_not_called_again(run):
 
 
 @pytest.mark.parametrize(("late_reply", "calls"), [(reply(), (1, 0)), (BLOCKED, (1, 1))])
-def test_after_the_first_lane_fails_the_second_runs_and_later_challenges_only_findings(
-    run, late_reply, calls
-):
+def test_after_the_first_lane_fails_the_second_runs_and_later_challenges_only_findings(run, late_reply, calls):
     assert (run(codex=failure("login")).verdict, run.calls) == ("error", (1, 1))
     assert (run(codex=late_reply).verdict, run.calls) == (late_reply["verdict"], calls)
 
@@ -180,17 +165,13 @@ def test_the_lanes_that_run_inherit_the_findings_of_one_that_does_not(run):
 )
 def test_only_a_warning_on_lines_already_reviewed_and_unchanged_is_late(run, fields, late):
     run()
-    result = run(
-        codex=reply("needs-attention", [finding("Hm", **{"severity": "warning", **fields})]), edits=edited(30)
-    )
+    result = run(codex=reply("needs-attention", [finding("Hm", **{"severity": "warning", **fields})]), edits=edited(30))
 
     assert (result.approved, [one.late for one in result.findings]) == (late, [late])
 
 
 def test_a_rejection_without_a_finding_gets_one_and_an_approval_beside_a_blocker_is_blocked(run):
-    result = run(
-        codex=reply("approved", [BUG]), claude=reply("needs-attention", summary="The design worries me.")
-    )
+    result = run(codex=reply("approved", [BUG]), claude=reply("needs-attention", summary="The design worries me."))
 
     assert [lane.verdict for lane in result.lanes] == ["blocked", "needs-attention"]
     assert_finding(result, "design worries me", severity="warning", raised_by="claude")
@@ -203,9 +184,7 @@ def test_a_dispute_is_put_before_the_lanes_once(run, repo, user):
     result = run(codex=rule_all("withdrawn"))
 
     assert (
-        result.approved
-        and "The buffer grows." in run.prompts["codex"][0]
-        and "line_5 = 5" in run.prompts["codex"][0]
+        result.approved and "The buffer grows." in run.prompts["codex"][0] and "line_5 = 5" in run.prompts["codex"][0]
     )
     assert (run().approved, run.calls) == (True, (0, 0))
     assert user.run("agent-turn", "dispute", name, "Again.", cwd=repo).returncode == 2
@@ -220,7 +199,7 @@ def test_a_waiver_costs_no_call_and_holds_while_its_code_stands(run, repo, user)
     waive(user, repo, run(codex=BLOCKED))
     assert (run().approved, run.calls) == (True, (0, 0))
 
-    reworded = {**BUG, "title": "Constant overflows buffer"}
+    reworded = {**BUG, "title": "The constant is wrong"}
     assert_finding(result := run(codex=reply("blocked", [reworded]), edits=edited(30)), state="waived")
     assert result.approved and len(result.findings) == 1
     assert run(edits=edited(5)).verdict == "blocked"
@@ -236,13 +215,98 @@ def test_a_waiver_holds_against_neither_a_higher_severity_nor_another_defect(run
 
 
 @pytest.mark.parametrize(("file", "survives"), [("a.py", True), (None, False)])
-def test_without_a_verified_quote_a_waiver_holds_for_the_file_or_else_the_tree(
-    run, repo, user, file, survives
-):
+def test_without_a_verified_quote_a_waiver_holds_for_the_file_or_else_the_tree(run, repo, user, file, survives):
     waive(user, repo, run(codex=reply("blocked", [finding("Vague", file)])))
 
     assert run(edits={"b.py": "x\n"}).approved is survives
     assert not run(edits=edited(30)).approved
+
+
+def test_a_waiver_does_not_swallow_another_defect_that_sounds_alike(run, repo, user):
+    def on_the_query(title):
+        return reply("blocked", [finding(title, "a.py", 5, quote="line_5 = 5")])
+
+    waive(user, repo, run(codex=on_the_query("Orders query has no tenant filter")))
+
+    assert run(codex=on_the_query("SQL injection in orders query"), edits=edited(30)).verdict == "blocked"
+
+
+def test_a_waiver_follows_a_rename_and_outlives_a_new_base(run, repo, user):
+    waive(user, repo, run(codex=reply("blocked", [finding("Old bug", "old.py", 1, quote="unchanged = 1")])))
+    user.commit(repo)
+    assert_finding(run(edits={"b.py": "x\n"}), state="waived")
+
+    assert_finding(run(edits={"old.py": None, "new.py": "unchanged = 1\n"}), state="waived", file="new.py")
+
+
+def test_a_new_base_leaves_behind_only_what_does_not_count_and_has_left_the_change(run, repo, user):
+    nits = [finding(f"Nit in {name}", name, 1, severity="info") for name in ("a.py", "b.py", "old.py")]
+    run(codex=reply("blocked", [BUG, *nits]), edits={"b.py": "x\n"})
+    assert len(run(edits={"b.py": "y\n"}).findings) == 4
+    user.commit(repo)
+
+    assert [one.title for one in run(edits={"b.py": "z\n"}).findings] == [BUG["title"], "Nit in b.py"]
+
+
+def test_an_inherited_finding_goes_back_to_its_owner(run):
+    run(claude=BLOCKED)
+    run(agent="codex", codex=failure("quota"))
+
+    assert_finding(run(codex=rule_all("withdrawn"), edits=edited(30)), state="open", owners=["claude"])
+
+
+def test_a_warning_beside_new_code_in_lines_never_shown_is_not_late(run):
+    run()
+    dead = finding("Unreachable", "old.py", 2, severity="warning", quote="unchanged = 1")
+
+    assert not run(codex=reply(findings=[dead]), edits={"old.py": "raise SystemExit\nunchanged = 1\n"}).approved
+
+
+@pytest.mark.parametrize(("gone", "line", "late"), [(20, 19, False), (20, 20, False), (20, 18, True), (40, 39, False)])
+def test_a_warning_at_a_deletion_is_not_late(run, gone, line, late):
+    run()
+    warning = finding("Check is gone", "a.py", line, severity="warning")
+
+    result = run(codex=reply(findings=[warning]), edits={"a.py": LINES.replace(f"line_{gone} = {gone}\n", "")})
+
+    assert result.approved is late
+
+
+@pytest.mark.parametrize("ours", ["info", "warning"])
+def test_another_sessions_answer_is_not_used_to_weaken_it(run, repo, user, ours):
+    waive(user, repo, run(codex=reply(findings=[{**BUG, "severity": ours}])))
+    run(codex=BLOCKED, session_id="other", edits=edited(30))
+
+    assert (run(codex=BLOCKED).verdict, run.calls) == ("blocked", (1, 1))
+
+
+def test_a_newer_rejection_of_a_request_outdates_its_saved_approval(run):
+    assert run().approved
+    run(codex=BLOCKED, claude=failure("quota"), session_id="two", fresh=True)
+    assert (run(codex=BLOCKED, session_id="three").verdict, run.calls) == ("blocked", (1, 1))
+
+    assert [run(session_id=name).verdict for name in (None, "four")] == ["blocked", "blocked"]
+
+
+def test_a_reworded_task_says_what_it_leaves_behind(run):
+    run(codex=BLOCKED, task="refunds")
+
+    assert "The task refunds has open findings" in " ".join(run(task="Add refunds").notices)
+
+
+def test_findings_that_do_not_fit_a_call_get_calls_of_their_own(run, monkeypatch):
+    monkeypatch.setattr(briefing, "FINDINGS_SIZE", 300)
+    many = [finding(f"Defect {name}", "a.py", line) for line, name in enumerate("abcde", 1)]
+    assert (len(run(codex=reply("blocked", many)).findings), run.calls) == (5, (1, 3))
+
+    assert (run(codex=rule_all("fixed"), edits=edited(30)).approved, run.calls[0]) == (True, 3)
+
+
+@pytest.mark.parametrize("file", ["../outside.py", "/etc/passwd", "./../x", "a\nb", ":(glob)*"])
+def test_a_finding_may_name_any_path(run, file):
+    assert_finding(
+        run(codex=reply("blocked", [finding("Odd", file, 1, quote="root")])), location="unverified", excerpt=[]
+    )
 
 
 def test_cross_reviews_blind_and_at_once_and_a_clean_change_takes_two_calls(run):
@@ -267,9 +331,7 @@ def test_in_cross_each_lane_rules_on_what_only_the_other_raised_without_its_name
     own = finding("Unclosed handle", "a.py", 20, severity="warning")
     codex = reply("blocked", [BUG, own, finding("Nit", severity="info")], summary="Codex's summary")
 
-    result = run(
-        [reply("needs-attention", [twin]), rule_all("confirm", "needs-attention")], codex, mode="cross"
-    )
+    result = run([reply("needs-attention", [twin]), rule_all("confirm", "needs-attention")], codex, mode="cross")
 
     assert run.calls == (1, 2)
     second = run.prompts["claude"][1]
@@ -312,9 +374,7 @@ def test_parts_are_pipelined_and_each_is_challenged_with_its_own_findings(run, t
     run(lambda call: challenged.set() or reply(), [BLOCKED, reply(), last])
 
     assert [BUG["body"] in prompt for prompt in run.prompts["claude"]] == [True, False, False]
-    assert all(
-        f"{name} (added)" in prompt for prompt in run.prompts["codex"] for name in ("a.py", "b.py", "c.py")
-    )
+    assert all(f"{name} (added)" in prompt for prompt in run.prompts["codex"] for name in ("a.py", "b.py", "c.py"))
 
 
 def test_a_failed_part_is_an_error_and_only_it_is_repeated(run, three_parts):
@@ -324,13 +384,20 @@ def test_a_failed_part_is_an_error_and_only_it_is_repeated(run, three_parts):
     assert "bbbb_1" in run.prompts["codex"][0] and "cccc_1" not in run.prompts["codex"][0]
 
 
+def test_a_fix_that_an_unfinished_review_saw_does_not_survive_its_undoing(run, repo, request):
+    run(codex=BLOCKED)
+    request.getfixturevalue("three_parts")
+    assert_finding(run(codex=[rule_all("fixed"), failure("quota")], edits=edited(5)), state="fixed")
+
+    run(edits={"a.py": LINES})
+    assert "+5 line_5 = 5" in run.prompts["codex"][0]
+
+
 def test_a_quota_error_ends_a_lanes_parts(run, three_parts):
     assert (run(codex=failure("quota")).verdict, run.calls) == ("error", (1, 3))
 
 
-@pytest.mark.parametrize(
-    ("command", "cause"), [("echo 2 failed; exit 1", "2 failed"), ("sleep 60", "did not finish")]
-)
+@pytest.mark.parametrize(("command", "cause"), [("echo 2 failed; exit 1", "2 failed"), ("sleep 60", "did not finish")])
 def test_a_failed_check_blocks_at_no_call_and_is_forgotten_once_it_passes(run, repo, command, cause):
     result = run(check=command, check_timeout=0.5)
 
@@ -355,7 +422,7 @@ def test_a_session_in_progress_never_reads_as_approved(run, repo):
         registry = json.loads((repo / REPORTS / "session_registry.json").read_text())
         seen.append(
             (
-                registry["sessions"]["main/reviewer"]["status"],
+                registry["sessions"]["main/scripted-reviewer"]["status"],
                 list(repo.glob(f"{REPORTS}/artifacts/*/*/*.json")),
             )
         )

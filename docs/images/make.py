@@ -34,9 +34,7 @@ def screen(review):
 
 
 with demo_review() as (review, reports), sync_playwright() as playwright:
-    browser = playwright.chromium.launch(
-        executable_path=shutil.which("chromium"), args=["--disable-lcd-text"]
-    )
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
     for name, html, width in (("terminal", screen(review), 890), ("page", page(review, reports), 1060)):
         tab = browser.new_page(viewport={"width": width, "height": 100})
         tab.set_content(html)

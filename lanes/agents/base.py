@@ -13,12 +13,11 @@ from typing import Any, Protocol
 
 import orjson
 
-from lanes import process
+from lanes import LANE_MARKER, process
 from lanes.change.git import outside_git
 from lanes.files import decode
 from lanes.findings.reply import BadReply, load_json
-from lanes.hook import LANE_MARKER
-from lanes.result import ErrorKind, Usage
+from lanes.result import Conversation, ErrorKind, Usage
 from lanes.text import one_line, size
 
 API_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
@@ -43,13 +42,6 @@ COMMANDS = {
     "codex": {"login": "codex login", "update": "npm install -g @openai/codex@latest", "package": "@openai/codex"},
 }
 Signs = Sequence[tuple[ErrorKind, str]]
-
-
-@dataclass
-class Conversation:
-    id: str
-    spent: Usage
-    """The CLI's running totals, from which the next call's own usage follows."""
 
 
 @dataclass(frozen=True)

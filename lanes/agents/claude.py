@@ -18,7 +18,7 @@ from lanes.agents.base import About, Answer, Call, LaneError, table, tables, tok
 from lanes.config.settings import Settings
 from lanes.files import decode
 from lanes.process import Finished, Running
-from lanes.result import ErrorKind, Usage
+from lanes.result import Conversation, ErrorKind, Usage
 
 OLDEST, HAS_RESTRICTED = (2, 1, 150), (2, 1, 358)
 OWN_RETRIES = 2
@@ -166,7 +166,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
 
 
-def read_answer(done: Finished, model: str, resumed: base.Conversation | None = None) -> Answer:
+def read_answer(done: Finished, model: str, resumed: Conversation | None = None) -> Answer:
     """Prose, or the tail of an answer that was cut, is no reply. Nor is one that it tried to replace."""
     result, events = _completed_turn(done)
     blocks = [block for event in events for block in _blocks(event)]
@@ -218,7 +218,7 @@ def _failure(result: dict[str, Any]) -> LaneError:
     return LaneError("unavailable", message, requests=1 + OWN_RETRIES if passing else 0, gone=gone)
 
 
-def _answer(text: str, result: dict[str, Any], model: str, resumed: base.Conversation | None) -> Answer:
+def _answer(text: str, result: dict[str, Any], model: str, resumed: Conversation | None) -> Answer:
     written = {name: tokens(used, "outputTokens") or 0 for name, used in table(result.get("modelUsage")).items()}
     ran = model if model in written else max(written, key=written.__getitem__, default=None)
     counts = result.get("usage")

@@ -15,12 +15,12 @@ from typing import Any
 import orjson
 
 from lanes.agents import base
-from lanes.agents.base import About, Answer, Call, Conversation, LaneError, table, tokens
+from lanes.agents.base import About, Answer, Call, LaneError, table, tokens
 from lanes.config.settings import Settings
 from lanes.files import decode
 from lanes.findings.reply import strict
 from lanes.process import Finished
-from lanes.result import Usage
+from lanes.result import Conversation, Usage
 from lanes.text import valid_unicode
 
 SETTINGS = (

@@ -66,11 +66,7 @@ class Checkout:
     def __init__(self, repo: Repo, folder: Path):
         self.repo, self.folder, self.git_dir = repo, folder, folder / ".git"
         self.env = {name: value for name, value in outside_git().items() if not name.startswith("GIT_CONFIG")}
-        self.env |= {
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_DIR": str(self.git_dir),
-        }
+        self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self.git_dir)}
 
     def update(self, change: Change, previous: str | None) -> None:
         """From the tree that it holds, or from nothing."""

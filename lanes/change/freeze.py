@@ -25,9 +25,7 @@ GRACE_SECONDS = 5
 """For file systems with coarse times, and for the trees that a diff makes and uses at once."""
 ATTEMPTS = 8
 # What git cannot read outside the work tree, it names by an absolute path, and does without.
-UNREADABLE = re.compile(
-    rb"^(?!warning: unable to access '/).*Permission denied|.*directory '.*too long", re.M
-)
+UNREADABLE = re.compile(rb"^(?!warning: unable to access '/).*Permission denied|.*directory '.*too long", re.M)
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ class Repo:
         return hashlib.new(self.object_format, b"tree 0\0", usedforsecurity=False).hexdigest()
 
     def blob_id(self, tree: str, path: str) -> str | None:
-        if "\n" in path or "\0" in path:
+        if "\n" in path or "\0" in path or path.startswith(("./", "../")):  # a model may name any path
             return None
         answer = self.text("cat-file", "--batch-check", stdin=f"{tree}:{path}\n".encode()).split()
         return answer[0] if len(answer) == 3 and answer[1] == "blob" else None

@@ -43,9 +43,7 @@ def pieces(files: Iterable[FileDiff], room: int) -> list[Piece]:
         own, until = [], None
         for number in reversed(range(len(texts))):
             text = texts.pop()
-            own.append(
-                Piece(file.path, head + text, digest(head, file.old_blob, file.blob, number, text), until)
-            )
+            own.append(Piece(file.path, head + text, digest(head, file.old_blob, file.blob, number, text), until))
             if start := NEW_SIDE.search(text):
                 until = int(start[1])
         found += reversed(own)

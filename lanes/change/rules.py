@@ -1,11 +1,11 @@
 """What is left out of a review, and why."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from lanes.errors import UsageError
+from lanes.patterns import matches
 from lanes.text import size
 
 SAMPLE = 65_536
@@ -26,9 +26,7 @@ CREDENTIAL_NAMES = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 # No amount of padding makes these binary.
-SOURCE = re.compile(
-    r".*\.(py|[cm]?js|[jt]sx|ts|sh|bash|ps1|rb|php|pl|go|rs|java|[ch]|cpp|cs|ya?ml|sql)", re.I
-)
+SOURCE = re.compile(r".*\.(py|[cm]?js|[jt]sx|ts|sh|bash|ps1|rb|php|pl|go|rs|java|[ch]|cpp|cs|ya?ml|sql)", re.I)
 NOT_TEXT = re.compile("[\x01-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 
 
@@ -44,23 +42,6 @@ def is_binary(path: str, sample: bytes) -> bool:
     return len(NOT_TEXT.findall(rest)) * 10 >= len(rest)
 
 
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """As in `.gitignore`: a pattern names a file or a folder, at any depth if it has no slash inside it."""
-    for pattern in patterns:
-        globs = [glob for glob in pattern.split("/") if glob not in ("", ".")]
-        if pattern and _begins(path.split("/"), globs if "/" in pattern.rstrip("/") else ["**", *globs]):
-            return True
-    return False
-
-
-def _begins(names: list[str], globs: list[str]) -> bool:
-    if not globs or not names:
-        return not globs
-    if globs[0] == "**":
-        return _begins(names, globs[1:]) or _begins(names[1:], globs)
-    return fnmatchcase(names[0], globs[0]) and _begins(names[1:], globs[1:])
-
-
 @dataclass(frozen=True)
 class Rules:
     max_size: int
@@ -72,14 +53,11 @@ class Rules:
 
     def selects(self, path: str) -> bool:
         return not self.paths or any(
-            asked in (".", path) or path.startswith(asked + "/") or fnmatchcase(path, asked)
-            for asked in self.paths
+            asked in (".", path) or path.startswith(asked + "/") or fnmatchcase(path, asked) for asked in self.paths
         )
 
     def is_ours(self, path: str) -> bool:
-        # The `.gitignore` that we write hides itself, so one that git sees is the user's.
-        named = any(fnmatchcase(path, pattern) for pattern in self.ours)
-        return named and path.rpartition("/")[2] != ".gitignore"
+        return any(fnmatchcase(path, pattern) for pattern in self.ours)
 
     def skips_by_name(self, path: str) -> str | None:
         if self.is_ours(path):  # only once committed or staged: otherwise it is not even frozen

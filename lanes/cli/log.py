@@ -7,9 +7,7 @@ from lanes.cli.options import reports_dir, text_or_json, which_session
 
 @click.command()
 @which_session
-@click.option(
-    "-n", "--limit", type=click.IntRange(0, 10**9), metavar="N", default=20, help="Default: 20. 0 lists all."
-)
+@click.option("-n", "--limit", type=click.IntRange(0, 10**9), metavar="N", default=20, help="Default: 20. 0 lists all.")
 @text_or_json
 @reports_dir
 def log(task: str | None, session_id: str | None, limit: int, form: str, reports_dir: str | None) -> None:

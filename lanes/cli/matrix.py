@@ -18,14 +18,9 @@ def matrix(policy: str | None, form: str) -> None:
 
     repo = here.repository()
     setup = here.setup(repo, policy)
-    notices = [
-        *setup.notices,
-        *(f"{row.role.slug}: {notice}" for row in setup.matrix for notice in row.notices()),
-    ]
+    notices = [*setup.notices, *(f"{row.role.slug}: {notice}" for row in setup.matrix for notice in row.notices())]
     if repo and Policy.on_disk(repo.root).files != setup.policy.files:
-        notices.append(
-            f"Your {FOLDER}/ differs from the base's, which applies. --policy worktree uses yours."
-        )
+        notices.append(f"Your {FOLDER}/ differs from the base's, which applies. --policy worktree uses yours.")
     if not setup.settings.dual_lane_adversarial:
         notices.append("DUAL_LANE_ADVERSARIAL is off: only the first lane runs.")
     print_notices(notices)
@@ -39,14 +34,7 @@ def matrix(policy: str | None, form: str) -> None:
     print_table(
         ("Role", "Lane", "Model", "From", "Effort", "From"),
         (
-            (
-                row.role.slug,
-                f"{number} {seat.agent}",
-                seat.model,
-                seat.model_source,
-                seat.effort,
-                seat.effort_source,
-            )
+            (row.role.slug, f"{number} {seat.agent}", seat.model, seat.model_source, seat.effort, seat.effort_source)
             for row in setup.matrix
             for number, seat in enumerate(row.seats, 1)
         ),

@@ -32,22 +32,16 @@ def role_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> li
     return sorted(name for name in names if name.startswith(typed.lower()))
 
 
-text_or_json = click.option(
-    "--format", "form", type=choice("text", "json"), default="text", help="Default: text."
-)
+text_or_json = click.option("--format", "form", type=choice("text", "json"), default="text", help="Default: text.")
 any_format = click.option("--format", "form", type=choice(*FORMATS), default="text", help="Default: text.")
 reports_dir = click.option("--reports-dir", type=click.Path(), help="Default: reports/agent_loop/active.")
 which_session = together(
     click.option("--task", help="Only this task: its id or text, or the branch where none was given."),
     click.option("--session-id", metavar="ID", help="Only this session."),
 )
-policy = click.option(
-    "--policy", type=choice("base", "worktree"), help="Whose .agent-turn/ applies. Default: base."
-)
+policy = click.option("--policy", type=choice("base", "worktree"), help="Whose .agent-turn/ applies. Default: base.")
 review_options = together(
-    click.option(
-        "--role", metavar="ROLE", shell_complete=role_names, help="See `matrix`. Default: reviewer."
-    ),
+    click.option("--role", metavar="ROLE", shell_complete=role_names, help="See `matrix`. Default: reviewer."),
     click.option("--task", help="What the change is meant to do, or an id for it."),
     click.option("--task-file", type=click.Path(), help="The same, from a file."),
     click.option("--session-id", metavar="ID", help="The same task and session again is the next round."),
@@ -57,18 +51,14 @@ review_options = together(
     click.option("--range", metavar="A..B", help="Review what B adds to A."),
     click.option("--mode", type=choice("sequential", "cross", "self"), help="Default: sequential."),
     click.option("--agent", type=choice("claude", "codex"), help="Run this lane alone."),
-    click.option(
-        "--codex", type=choice("auto", "companion", "exec"), help="How Codex is reached. Default: auto."
-    ),
+    click.option("--codex", type=choice("auto", "companion", "exec"), help="How Codex is reached. Default: auto."),
     *(
         click.option(f"--{agent}-{key}", metavar=key.upper(), help=f"Override the matrix for {agent}.")
         for agent in ("claude", "codex")
         for key in ("model", "effort")
     ),
     policy,
-    click.option(
-        "--check", metavar="COMMAND", multiple=True, help="Run this first. If it fails, call no lane."
-    ),
+    click.option("--check", metavar="COMMAND", multiple=True, help="Run this first. If it fails, call no lane."),
     click.option("--check-timeout", metavar="SECONDS", type=float, help="For each check. Default: 600."),
     click.option("--fresh", is_flag=True, help="Ignore saved replies. Open findings stay."),
     click.option("--resume", is_flag=True, help="Continue each lane's own conversation until approval."),
@@ -79,7 +69,5 @@ review_options = together(
 )
 output_options = together(
     any_format,
-    click.option(
-        "--fail-on", type=choice("needs-attention", "blocked"), help="The mildest verdict that exits 1."
-    ),
+    click.option("--fail-on", type=choice("needs-attention", "blocked"), help="The mildest verdict that exits 1."),
 )

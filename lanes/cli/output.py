@@ -31,11 +31,7 @@ def print_notices(notices: Iterable[str]) -> None:
 def print_wrapped(text: str) -> None:
     """In a pipe no line is wrapped, so that it can be searched."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    print(
-        no_commands(
-            textwrap.fill(one_line(mask(text)), width, subsequent_indent="  ", break_on_hyphens=False)
-        )
-    )
+    print(no_commands(textwrap.fill(one_line(mask(text)), width, subsequent_indent="  ", break_on_hyphens=False)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -9,9 +9,7 @@ if TYPE_CHECKING:
     from lanes.runner.plan import Plan
 
 
-def review(
-    role: str | None, task: str | None, form: str, fail_on: str | None, dry_run: bool, **options: Any
-) -> None:
+def review(role: str | None, task: str | None, form: str, fail_on: str | None, dry_run: bool, **options: Any) -> None:
     from lanes.runner.prepare import prepare
 
     plan = prepare(role, task, cast("Options", options))
@@ -57,11 +55,7 @@ def _preview(plan: "Plan", form: str) -> None:
         about = {"role": plan.role.slug, "mode": plan.mode, "task": plan.task, "session": plan.session}
         checks = [check.command for check in plan.checks]
         print_json(
-            mask_all(
-                plain(
-                    {**about, "notices": plan.notices, "change": plan.scope, "checks": checks, "lanes": lanes}
-                )
-            )
+            mask_all(plain({**about, "notices": plan.notices, "change": plan.scope, "checks": checks, "lanes": lanes}))
         )
         return
     lines = [f"Dry run: {plan.role.slug}, {plan.mode}, session {plan.task}/{plan.session}", plan.target.label]
@@ -70,8 +64,7 @@ def _preview(plan: "Plan", form: str) -> None:
     for name, seat in plan.seats.items():
         sizes = ", ".join(size(len(prompt.encode())) for prompt in prompts[name])
         lines.append(
-            f"{name}: {seat.model} / {seat.effort}, "
-            + (f"prompts of {sizes}" if sizes else "saved reply, no call")
+            f"{name}: {seat.model} / {seat.effort}, " + (f"prompts of {sizes}" if sizes else "saved reply, no call")
         )
     print("\n".join(one_line(mask(line)) for line in lines))
     for name in plan.seats:

@@ -12,12 +12,7 @@ from lanes.cli.options import any_format, reports_dir, which_session
 @click.option("--open", "browse", is_flag=True, help="Open the page in your browser.")
 @reports_dir
 def show(
-    task: str | None,
-    session_id: str | None,
-    number: int | None,
-    form: str,
-    browse: bool,
-    reports_dir: str | None,
+    task: str | None, session_id: str | None, number: int | None, form: str, browse: bool, reports_dir: str | None
 ) -> None:
     """Show a stored round, by default the latest. Calls no model."""
     from lanes.cli import here

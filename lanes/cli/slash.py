@@ -18,9 +18,7 @@ def slash() -> None:
     from lanes.text import printable
 
     if "CLAUDE_PLUGIN_ROOT" not in os.environ:
-        raise UsageError(
-            "Only the Claude Code plugin runs this. Use `agent-turn gate` or `agent-turn waive`."
-        )
+        raise UsageError("Only the Claude Code plugin runs this. Use `agent-turn gate` or `agent-turn waive`.")
     try:
         event = json.load(sys.stdin)
         words = _words(event["command_name"], event["command_args"])

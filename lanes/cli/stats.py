@@ -54,9 +54,7 @@ def _column(lane: "LaneStats") -> dict[str, str | int | None]:
         "- disputed by the author": lane.author_disputed,
         "Raised by it alone": lane.alone,
         **{f"- {severity}s": lane.alone_by_severity[severity] for severity in ("blocker", "warning")},
-        **{
-            f"- now {state}": lane.alone_by_state[state] for state in ("fixed", "waived", "withdrawn", "open")
-        },
+        **{f"- now {state}": lane.alone_by_state[state] for state in ("fixed", "waived", "withdrawn", "open")},
         "Calls": lane.usage.calls,
         "Calls saved": lane.calls_saved,
         "Errors": lane.errors,

@@ -94,8 +94,7 @@ def load_matrix(policy: Policy, layers: list[Layer], flags: Mapping[str, str | N
         if unknown := set(table.get("roles", {})) - {_key(role.slug) for role in roles}:
             raise _no_such_role(f"{min(unknown)} (in {where})", roles)
     return [
-        Row(role, tuple(_seat(role, agent, models, policy, layers, flags) for agent in role.order))
-        for role in roles
+        Row(role, tuple(_seat(role, agent, models, policy, layers, flags) for agent in role.order)) for role in roles
     ]
 
 
@@ -119,12 +118,7 @@ def _no_such_role(name: str, roles: list[Role]) -> UsageError:
 
 
 def _seat(
-    role: Role,
-    agent: Any,
-    models: Models,
-    policy: Policy,
-    layers: list[Layer],
-    flags: Mapping[str, str | None],
+    role: Role, agent: Any, models: Models, policy: Policy, layers: list[Layer], flags: Mapping[str, str | None]
 ) -> Seat:
     tier = getattr(models, role.tier).get(agent)
     if not tier:
@@ -148,14 +142,8 @@ def _seat(
     if not MODEL_NAME.fullmatch(model):
         raise UsageError(f"{model_source}: {model!r} is not a model's name. Give one such as {tier.model}.")
     if asked not in EFFORTS[agent]:
-        raise UsageError(
-            f"{effort_source}: {agent} has no effort {asked!r}. Use {', '.join(EFFORTS[agent])}."
-        )
-    known = (
-        name
-        for name, tiers in models
-        if agent in tiers and model in (tiers[agent].model, tiers[agent].successor)
-    )
+        raise UsageError(f"{effort_source}: {agent} has no effort {asked!r}. Use {', '.join(EFFORTS[agent])}.")
+    known = (name for name, tiers in models if agent in tiers and model in (tiers[agent].model, tiers[agent].successor))
     return Seat(
         agent=agent,
         model=model,

@@ -8,9 +8,7 @@ from lanes.files import DATA
 
 @cache
 def catalog(locale: str) -> dict[str, str]:
-    tables = (
-        tomllib.loads(path.read_text("utf-8")) for path in (DATA / "prompts/messages" / locale).glob("*.toml")
-    )
+    tables = (tomllib.loads(path.read_text("utf-8")) for path in (DATA / "prompts/messages" / locale).glob("*.toml"))
     return {key: text for table in tables for key, text in table.items()}
 
 

@@ -50,6 +50,11 @@ class Policy:
         bundled = {name: self.text(name) for name in self.names("prompts", "**/*.md")}
         return digest(self.files, bundled)
 
+    def unused(self) -> list[str]:
+        included = "".join(self.files.values())
+        prompts = (name for name in self.files if name.startswith("prompts/") and bundled(name) is None)
+        return [name for name in prompts if name.removeprefix("prompts/") not in included]
+
     def text(self, name: str) -> str | None:
         return self.files.get(name, bundled(name))
 

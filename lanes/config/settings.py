@@ -41,7 +41,7 @@ Layer = tuple[str, dict[str, Any]]
 
 def _inside(path: str) -> str:
     clean = posixpath.normpath(path.replace("\\", "/"))
-    if PureWindowsPath(path).anchor or clean.split("/")[0].lower() in ("..", ".", ".git", "~"):
+    if PureWindowsPath(path).anchor or clean.split("/")[0].lower() in ("..", ".", ".git") or clean.startswith("~"):
         raise ValueError("must be a relative path inside the repository")
     return clean
 
@@ -71,6 +71,8 @@ class Check(Table):
     @field_validator("command")
     @classmethod
     def _keeps_names_whole(cls, command: str) -> str:
+        if not command.strip():
+            raise ValueError("an empty command would always pass")
         if PLACEHOLDER.search(command):
             for word in shlex.split(command):
                 if re.fullmatch(r"\d?[|&;<>]+\S*|\S+;", word) or (PLACEHOLDER.search(word) and " " in word):
@@ -182,6 +184,8 @@ def user_file() -> Path:
 
 def load(flags: dict[str, Any], layers: list[Layer], origin: str = "") -> Settings:
     given: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
+    if unread := next((name for name in ("AGENT_TURN_LANES", "AGENT_TURN_ROLES") if os.environ.get(name)), None):
+        raise UsageError(f"{unread} sets no model. Unset it, and use a variable such as AGENT_TURN_CODEX_LANE_MODEL.")
     other = {"companion": ("CODEX_COMPANION", os.environ.get("CODEX_COMPANION"))}
     other["dual_lane_adversarial"] = variable("DUAL_LANE_ADVERSARIAL") or ("", None)
     below = [*((name, {key: value}) for key, (name, value) in other.items() if value), *layers]
@@ -207,9 +211,7 @@ def _explain(error: ValidationError, where: str) -> UsageError:
     first = error.errors()[0]
     key = ".".join(str(step) for step in first["loc"] if step != "[key]")
     if first["type"] == "extra_forbidden":
-        return UsageError(
-            f"{where}: there is no setting `{key}`. Check its spelling in docs/configuration.md."
-        )
+        return UsageError(f"{where}: there is no setting `{key}`. Check its spelling in docs/configuration.md.")
     if first["type"] == "missing":
         return UsageError(f"{where}: `{key}` is missing. Add it.")
     reason = first["msg"].removeprefix("Value error, ")

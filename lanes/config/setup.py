@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanes.config.matrix import Role, Row, Seat, load_matrix
-from lanes.config.policy import Policy
+from lanes.config.policy import FOLDER, Policy
 from lanes.config.settings import Settings, file_layers, load
 from lanes.result import plain
 
@@ -21,6 +21,7 @@ class Setup:
     def load(cls, policy: Policy, flags: Mapping[str, Any]) -> "Setup":
         notices: list[str] = []
         layers = file_layers(policy, notices)
+        notices += [f"{FOLDER}/{name} replaces no bundled file, and no prompt includes it." for name in policy.unused()]
         named = {key: value for key, value in flags.items() if key in Settings.model_fields}
         settings = load(named, layers, policy.origin)
         return cls(policy, settings, load_matrix(policy, layers, flags), tuple(notices))

@@ -1,13 +1,13 @@
 """Noticing that two lanes describe one defect."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
 from lanes.result import Finding
 
 NEARBY_LINES = 5
+CANDIDATES = 20
 THRESHOLD = 0.375  # docs/benchmarks.md has the method
 STEM = 5
 FILLER = frozenset(
@@ -42,16 +42,14 @@ def likeness(one: Finding, other: Finding) -> float:
 
 def fold(findings: Iterable[Finding]) -> dict[str, Finding]:
     """Each open finding's twin from the other lane, by id. The most alike pair up first."""
-    by_file: dict[str | None, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        if finding.state == "open":
-            by_file[finding.file].append(finding)
+    ordered = sorted(
+        (f for f in findings if f.state == "open"), key=lambda f: (f.file or "", f.line_start or 0, f.title)
+    )
     pairs = [
         (score, one, other)
-        for group in by_file.values()
-        for one in group
-        for other in group
-        if one.raised_by[0] < other.raised_by[0] and (score := likeness(one, other))
+        for number, one in enumerate(ordered, 1)
+        for other in ordered[number : number + CANDIDATES]
+        if one.raised_by[0] != other.raised_by[0] and (score := likeness(one, other))
     ]
     twins: dict[str, Finding] = {}
     for _, one, other in sorted(pairs, key=lambda pair: -pair[0]):

@@ -51,11 +51,15 @@ class Locator:
     def __init__(self, change: Change, task: str, read: Callable[[str], str | None]):
         """`read` gives a file of the frozen tree."""
         self.change, self.read = change, cache(read)
+        self.renames = {file.old_path: file.path for file in change.files.values()}
         self.task = Source(enumerate(task.split("\n"), 1))
         self._file, self._side = cache(self._read_file), cache(self._read_side)
 
-    def locate(self, pointer: Pointer) -> Place:
+    def locate(self, pointer: Pointer, near: str | None = None) -> Place:
+        """`near` is the file to try first if the pointer names none."""
         file = self._known_name(pointer.get("file"))
+        if near and not file and (place := self.standing(near, pointer.get("quote"))):
+            return place
         start, end = (_line_number(pointer.get(key)) for key in ("line_start", "line_end"))
         end = start and max(start, end or start)
         written = pointer.get("quote") or ""
@@ -65,10 +69,12 @@ class Locator:
         excerpt = self._file(file).around(start, end) if file and start and end else []
         return Place(file, start, end, "unverified", excerpt)
 
-    def stands(self, file: str | None, quote: str) -> bool:
-        """Whether the quoted code is still there."""
-        place = self.locate({"file": file, "quote": quote})
-        return place.location != "unverified" and place.file == file and not place.removed
+    def standing(
+        self, file: str | None, quote: str | None, start: int | None = None, end: int | None = None
+    ) -> Place | None:
+        """Where the quoted code is in this file now, if it still is."""
+        place = self.locate({"file": file, "quote": quote, "line_start": start, "line_end": end})
+        return place if place.location != "unverified" and place.file == file and not place.removed else None
 
     def _find(self, quote: str, file: str | None, start: int | None, end: int | None) -> Place | None:
         for path, source, removed in self._sources(file):
@@ -77,12 +83,7 @@ class Locator:
                 continue
             if source is self.task:
                 return Place(None, None, None, "verified", source.around(*spans[0]))
-            if (
-                path == file
-                and start
-                and end
-                and any(start <= last and first <= end for first, last in spans)
-            ):
+            if path == file and start and end and any(start <= last and first <= end for first, last in spans):
                 return Place(path, start, end, "verified", source.around(start, end), removed)
             first, last = min(spans, key=lambda span: abs(span[0] - (start or 0)))
             return Place(path, first, last, "moved", source.around(first, last), removed)
@@ -111,9 +112,7 @@ class Locator:
         return Source(enumerate(text.removesuffix("\n").split("\n"), 1) if (text := self.read(path)) else ())
 
     def _read_side(self, path: str, without: str) -> Source:
-        return Source(
-            (number, text) for sign, number, text in self.change.files[path].lines() if sign != without
-        )
+        return Source((number, text) for sign, number, text in self.change.files[path].lines() if sign != without)
 
 
 def _squeeze(text: str) -> str:

@@ -16,11 +16,7 @@ def stored_round(reports: Reports, task: str | None, session: str | None, number
     wanted = _wanted(task, session)
     sessions = files.read_json(reports.path(REGISTRY), {}).get("sessions", {}).values()
     if not (matching := [entry for entry in sessions if wanted <= _names(entry)]):
-        cure = (
-            "`agent-turn log` lists the rounds"
-            if sessions
-            else "Run `agent-turn` first, or give --reports-dir"
-        )
+        cure = "`agent-turn log` lists the rounds" if sessions else "Run `agent-turn` first, or give --reports-dir"
         raise UsageError(f"{reports.ref(reports.folder)} holds no {'such ' * bool(sessions)}review. {cure}.")
     latest = max(matching, key=lambda entry: entry["heartbeat"])
     where, number = (latest["task"], latest["session"]), number or latest["round"]

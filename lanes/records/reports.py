@@ -61,12 +61,12 @@ class Reports:
         if not self.folder.is_relative_to(self.root):
             return ()
         prefix = glob.escape(self.ref(self.folder) + "/").removeprefix("./")
-        return tuple(prefix + name.replace("**/*", "*").replace("**/", "*") for name in OURS)
+        return tuple(
+            prefix + name.replace("**/*", "*").replace("**/", "*") for name in OURS[1:]
+        )  # a `.gitignore` that git sees is not ours
 
     def ref(self, path: Path) -> str:
-        return valid_unicode(
-            (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-        )
+        return valid_unicode((path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix())
 
     def path(self, *names: str) -> Path:
         path = self.folder.joinpath(*names)
@@ -76,6 +76,8 @@ class Reports:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        if self.folder.is_file():
+            raise UsageError(f"{self.ref(self.folder)} is a file. Name a folder with --reports-dir.")
         if not self.path(".gitignore").exists():
             files.write(self.path(".gitignore"), "".join(f"/{name}\n" for name in OURS))
         with files.lock(self.path(LOCK)):
@@ -116,9 +118,7 @@ class Reports:
             events.append(self.path(EVENTS), _events(review, self.ref(archive / RESULT)))
             verdicts = {lane.name: lane.verdict for lane in review.lanes}
             self._register(
-                review.task,
-                review.session,
-                {"status": review.verdict, "round": review.round, "lanes": verdicts},
+                review.task, review.session, {"status": review.verdict, "round": review.round, "lanes": verdicts}
             )
 
     def load(self, task: str, session: str, number: int) -> Review | None:
@@ -127,22 +127,18 @@ class Reports:
         try:
             return typed(Review, data) if (data := files.read_json(path)) else None
         except ValueError:
-            raise UsageError(
-                f"{self.ref(path)} is no result that this version can read. Upgrade agent-turn."
-            ) from None
+            raise UsageError(f"{self.ref(path)} is no result that this version can read. Upgrade agent-turn.") from None
 
     def diffs(self, review: Review) -> list[dict[str, str]]:
         """Each file's `path`, `status` and numbered `text`."""
         return list(files.read_json(self._diff_file(review), []))
 
     def _diff_file(self, review: Review) -> Path:
-        return self.path(
-            "artifacts", review.task, review.session, "diffs", f"{files.digest(review.change)}.json"
-        )
+        return self.path("artifacts", review.task, review.session, "diffs", f"{files.digest(review.change)}.json")
 
     def _register(self, task: str, session: str, entry: dict[str, Any]) -> None:
         registry = files.read_json(self.path(REGISTRY), {"schema_version": SCHEMA_VERSION, "sessions": {}})
-        registry["sessions"][f"{task}/{session}"] = {
+        registry.setdefault("sessions", {})[f"{task}/{session}"] = {
             "task": task,
             "session": session,
             **entry,
@@ -174,12 +170,7 @@ def _artifact(review: Review, lane: Lane) -> dict[str, Any]:
         "findings": plain(own),
         "next_steps": lane.next_steps,
         "rulings": [{"id": name, **plain(ruling)} for name, ruling in rulings],
-        "meta": {
-            **_where(review),
-            "time": review.time,
-            **_pick(lane, ran),
-            "prior_artifact_ref": _prior(review, lane),
-        },
+        "meta": {**_where(review), "time": review.time, **_pick(lane, ran), "prior_artifact_ref": _prior(review, lane)},
     }
 
 
@@ -199,8 +190,6 @@ def _events(review: Review, result: str) -> list[dict[str, Any]]:
         "verdict": review.verdict,
         "result": result,
         "lanes": [_pick(lane, "name verdict") for lane in review.lanes],
-        "findings": [
-            _pick(finding, "id severity raised_by round standing state") for finding in review.findings
-        ],
+        "findings": [_pick(finding, "id severity raised_by round standing state") for finding in review.findings],
     }
     return [*by_lane, final]

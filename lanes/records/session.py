@@ -1,14 +1,15 @@
 """What later rounds rest on. It lives in the git directory, where no commit can put it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lanes import files
-from lanes.agents.base import Conversation
+from lanes.change import freeze
+from lanes.change.git import Repo
 from lanes.errors import AgentTurnError
-from lanes.result import Finding, Lane, typed
+from lanes.result import Conversation, Finding, Lane, typed
 
 STATE_VERSION = 1
 OUTCOMES_KEPT = 50
@@ -67,10 +68,15 @@ def every(state: Path) -> list[Path]:
     return files.oldest_first(state / "sessions", "*.json")[::-1]
 
 
-def trees_in_use(state: Path) -> set[str]:
-    sessions = [files.read_json(path, {}) for path in [*every(state), *state.glob("outcomes/*.json")]]
-    memories = [memory for session in sessions for memory in session.get("memories", {}).values()]
-    return {holder["tree"] for holder in sessions + memories if holder.get("tree")}
+def tidy(repo: Repo) -> None:
+    """Drop the frozen trees that nothing recent needs. An older session's next round is a full review."""
+    if freeze.needs_tidying(repo):
+        with suppress(AgentTurnError, OSError):  # the next caller tries again
+            paths = [*every(repo.state)[:OUTCOMES_KEPT], *repo.state.glob("outcomes/*.json")]
+            sessions = [files.read_json(path, {}) for path in paths]
+            memories = [memory for session in sessions for memory in session.get("memories", {}).values()]
+            approved = files.read_json(repo.state / "gate/state.json", {}).get("approved", [])
+            freeze.tidy(repo, {*approved, *(one["tree"] for one in sessions + memories if one.get("tree"))})
 
 
 def outcome_file(state: Path, request: str) -> Path:

@@ -79,9 +79,7 @@ class Tally:
     def _round(self, final: Event, turns: list[Event]) -> None:
         seats = [(turn["lane"]["name"], turn["lane"]["model"], turn["lane"]["effort"]) for turn in turns]
         if not (pairing := self.pairings.get(key := (final["role"], final["mode"], *seats))):
-            pairing = self.pairings[key] = Pairing(
-                final["role"], final["mode"], [LaneStats(*s) for s in seats]
-            )
+            pairing = self.pairings[key] = Pairing(final["role"], final["mode"], [LaneStats(*s) for s in seats])
         pairing.rounds += 1
         for lane, turn in zip(pairing.lanes, turns, strict=True):
             lane.errors += turn["verdict"] == "error"

@@ -7,13 +7,7 @@ from lanes.render.logs import no_commands
 from lanes.result import Review
 from lanes.text import printable
 
-LEVELS = {
-    "blocked": "error",
-    "error": "error",
-    "blocker": "error",
-    "needs-attention": "warning",
-    "warning": "warning",
-}
+LEVELS = {"blocked": "error", "error": "error", "blocker": "error", "needs-attention": "warning", "warning": "warning"}
 IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 

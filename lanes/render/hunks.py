@@ -71,9 +71,7 @@ def _rows(text: str) -> Iterator[Row]:
 def _pin(defect: Defect, file: File | None) -> bool:
     """Old and new lines share numbers, and code moves on, so the finding's excerpt decides."""
     finding = defect[0]
-    quoted = {
-        line.number: printable(line.text) for line in finding.excerpt if words.points_at(finding, line.number)
-    }
+    quoted = {line.number: printable(line.text) for line in finding.excerpt if words.points_at(finding, line.number)}
     rows = [row for row in (file.rows if file else ()) if quoted.get(row.number) == row.text.rstrip()]
     if not (file and rows):
         return False
@@ -97,8 +95,6 @@ def _highlight(path: str, block: list[Row]) -> None:
         for kind, text in tokens:
             colour = next((name for parent, name in COLOURED.items() if kind[: len(parent)] == parent), None)
             parts = escape(text).split("\n")
-            html += "\n".join(
-                f'<i class="{colour}">{part}</i>' if colour and part else part for part in parts
-            )
+            html += "\n".join(f'<i class="{colour}">{part}</i>' if colour and part else part for part in parts)
         for row, line in zip(rows, html.split("\n"), strict=False):
             row.html = Markup(line)

@@ -30,12 +30,7 @@ def page(review: Review, reports: Reports) -> str:
     )
     jinja.filters["prose"] = _prose
     html = jinja.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
-        review=review,
-        rounds=rounds,
-        files=files,
-        elsewhere=elsewhere,
-        words=words,
-        say=partial(say, review.locale),
+        review=review, rounds=rounds, files=files, elsewhere=elsewhere, words=words, say=partial(say, review.locale)
     )
     return no_commands(html, "&#{1};") + "\n"
 

@@ -32,11 +32,7 @@ def log(review: Review) -> dict[str, Any]:
         "automationDetails": {"id": f"agent-turn/{review.role}/"},
         "invocations": [invocation],
         "results": results,
-        "properties": {
-            "verdict": review.verdict,
-            "tree": review.change.tree,
-            "skipped": review.change.skipped,
-        },
+        "properties": {"verdict": review.verdict, "tree": review.change.tree, "skipped": review.change.skipped},
     }
     return {"version": "2.1.0", "runs": [run]}
 

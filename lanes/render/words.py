@@ -46,12 +46,8 @@ def marks(review: Review, finding: Finding) -> list[str]:
         "raised_by",
         f"standing_{finding.standing}",
     ]
-    keys += ["mark_late"] * finding.late + ["mark_unverified"] * bool(
-        finding.file and finding.location == "unverified"
-    )
-    return [
-        say(review.locale, key, number=finding.round, lanes=" + ".join(finding.raised_by)) for key in keys
-    ]
+    keys += ["mark_late"] * finding.late + ["mark_unverified"] * bool(finding.file and finding.location == "unverified")
+    return [say(review.locale, key, number=finding.round, lanes=" + ".join(finding.raised_by)) for key in keys]
 
 
 def notes(review: Review, finding: Finding) -> list[tuple[str, str, str]]:
@@ -88,9 +84,7 @@ def lane_facts(review: Review, lane: Lane) -> list[str]:
         return [*facts, say(review.locale, "reused")]
     facts.append(f"{lane.seconds:.1f} s")
     if lane.usage.input_tokens is not None:
-        facts.append(
-            say(review.locale, "tokens", input=lane.usage.input_tokens, output=lane.usage.output_tokens or 0)
-        )
+        facts.append(say(review.locale, "tokens", input=lane.usage.input_tokens, output=lane.usage.output_tokens or 0))
     if lane.usage.cost_usd is not None:
         facts.append(f"${lane.usage.cost_usd:.2f}")
     return facts

@@ -1,5 +1,6 @@
 """What people and authors say about a finding: disputes and waivers."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -53,6 +54,8 @@ def _answer(
     for path in [only] if only else sessions.every(repo.state):
         if name not in files.read_json(path, {}).get("findings", {}):
             continue
+        if files.is_locked(path.with_suffix(".lock")):
+            print("Waiting for a review of that session to finish.", file=sys.stderr)
         with sessions.locked(path, "", "") as session:
             if (finding := session.findings.get(name)) and finding.state == "open":
                 change(session, finding, reason)
@@ -61,7 +64,7 @@ def _answer(
                 answered = answered or finding
     if not answered:
         raise UsageError(
-            f"No open finding of a lane has the id {name} in this work tree. `agent-turn show` lists them. "
+            f"No open finding of a lane has the id {name} in this work tree: it may be closed or waived already. "
             "A failed check or missing evidence can only be corrected."
         )
     return answered

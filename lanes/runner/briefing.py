@@ -1,12 +1,13 @@
 """What one lane is told in one round: what it has not seen yet, in parts that fit, and the findings."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate, pairwise
 
 from lanes.change.checkout import WHOLE_DIFF
-from lanes.change.diff import Change, FileDiff, compare
+from lanes.change.diff import Change, compare
 from lanes.change.parts import Part, heading, pack, pieces
 from lanes.errors import AgentTurnError
 from lanes.files import digest
@@ -19,6 +20,7 @@ from lanes.runner.plan import Plan
 # Bytes in one request. At 3 a token this leaves a third of the smallest context window, 200,000, to work in.
 REQUEST_SIZE = 400_000
 FILE_LIST_SIZE = 80_000
+FINDINGS_SIZE = 50_000
 SMALLEST_ROOM = 100_000
 
 
@@ -32,15 +34,15 @@ class Prior:
 
 
 class Briefing:
-    def __init__(
-        self, plan: Plan, prompts: Prompts, lane: str, memory: Memory, request: str, passed: list[str]
-    ):
+    def __init__(self, plan: Plan, prompts: Prompts, lane: str, memory: Memory, request: str, passed: list[str]):
         self.plan, self.prompts, self.lane, self.passed = plan, prompts, lane, passed
         self.is_due = memory.request != request
-        self.since = self._since(memory.tree)
         self.same_claims = memory.evidence == digest(plan.evidence)
-        self.done = set(memory.done)
-        self._touched: dict[str, list[int]] = {}
+        self.done, self.since = set(memory.done), self._since(memory.tree)
+        # It has ruled on code that has changed again, which the difference from its last whole review may not show.
+        if self.since and self.done - {piece.key for piece in pieces(self.since.files.values(), self.room)}:
+            self.since = None
+        self._settled = cache(self._settled_lines)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -60,26 +62,31 @@ class Briefing:
         text = "".join(heading(file) + "\n" for file in self.plan.change.files.values())
         if len(text) > FILE_LIST_SIZE:  # the statuses are in the diff too
             text = json_lines(self.plan.change.files)
-        return (
-            text
-            if len(text) <= FILE_LIST_SIZE
-            else text[:FILE_LIST_SIZE] + f"…\nThe rest are in {WHOLE_DIFF}."
-        )
+        return text if len(text) <= FILE_LIST_SIZE else text[:FILE_LIST_SIZE] + f"…\nThe rest are in {WHOLE_DIFF}."
 
     def had_reviewed(self, place: Place) -> bool:
         """Whether these lines were in the change when the lane last reviewed it, and are unchanged since."""
-        file = self.plan.change.files.get(place.file or "")
-        if (
-            not (self.since and self.same_claims and file and place.line_start and place.line_end)
-            or place.removed
-        ):
+        if not (self.since and self.same_claims and place.line_start and place.line_end) or place.removed:
             return False
-        if file.path not in self._touched:
-            self._touched[file.path] = _touched_lines(self.since.files.get(file.path))
-        touched = self._touched[file.path]
-        if bisect_left(touched, place.line_start) != bisect_left(touched, place.line_end + 1):
-            return False
-        return any(f"\n{sign}{place.line_start} " in file.text for sign in "+ ")
+        reviewed, touched = self._settled(place.file or "")
+        return place.line_start in reviewed and bisect_left(touched, place.line_start) == bisect_right(
+            touched, place.line_end
+        )
+
+    def _settled_lines(self, path: str) -> tuple[set[int], list[int]]:
+        """The lines that the lane had been shown, and, in order, those that are new or beside a deletion."""
+        assert self.since
+        whole, recent = (
+            list(change.files[path].lines()) if path in change.files else []
+            for change in (self.plan.change, self.since)
+        )
+        around_recent = {number for sign, number, _ in recent if sign == " "}
+        reviewed = {number for sign, number, _ in whole if sign == "+" or (sign == " " and number not in around_recent)}
+        touched = {number for sign, number, _ in recent if sign == "+"}
+        for (sign, _, _), (following, number, _) in pairwise(recent):
+            touched |= {number - 1, number} if (sign, following) == ("-", " ") else set()
+        touched |= {max(around_recent, default=0)} if recent and recent[-1][0] == "-" else set()
+        return reviewed, sorted(touched)
 
     def prompt(
         self, number: int | None, findings: Sequence[Finding], waived: Sequence[Finding], prior: Prior | None
@@ -112,8 +119,7 @@ class Briefing:
             diff=fence("DIFF", "".join(piece.text for piece in part)),
             open_findings=fence("FINDINGS", json_lines(describe(finding, self.lane) for finding in findings)),
             waived=fence(
-                "WAIVED",
-                json_lines({"severity": f.severity, "title": f.title, "file": f.file} for f in waived),
+                "WAIVED", json_lines({"severity": f.severity, "title": f.title, "file": f.file} for f in waived)
             ),
             prior=fence("PRIOR", json_lines(challenge)),
             prior_findings=bool(prior and prior.findings),
@@ -136,15 +142,8 @@ class Briefing:
         return since if since.size <= self.plan.change.size + SMALLEST_ROOM // 10 else None
 
 
-def _touched_lines(file: FileDiff | None) -> list[int]:
-    """Added lines, and the neighbours of removed ones, in order."""
-    touched, last, removed = set(), 0, False
-    for sign, number, _ in file.lines() if file else ():
-        if sign == "+":
-            touched.add(number)
-        elif sign == "-":
-            touched.add(last)
-        elif removed:
-            touched.add(number)
-        last, removed = (last, True) if sign == "-" else (number, False)
-    return sorted(touched)
+def fitting(findings: Iterable[Finding]) -> list[Finding]:
+    """As many as one call has room for, and at least one. The others get a call of their own."""
+    every = list(findings)
+    sizes = accumulate((len(json_lines([describe(finding)])) for finding in every), initial=0)
+    return [finding for finding, before in zip(every, sizes, strict=False) if before < FINDINGS_SIZE]

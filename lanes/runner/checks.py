@@ -31,9 +31,8 @@ def run_checks(
             continue
         if problems := [problem for command in commands if (problem := _problem(root, command, timeout))]:
             cure = f"Make `{check.command}` pass."
-            code = "lint-gap" if check.name != check.command else "test-gap"
             failed.append(
-                objection("blocker", code, f"Check failed: {check.name}", "\n".join(problems[:5]), cure)
+                objection("blocker", "lint-gap", f"Check failed: {check.name}", "\n".join(problems[:5]), cure)
             )
         else:
             passed.append(check.command)
@@ -46,22 +45,18 @@ def check_change(plan: Plan) -> tuple[list[str], list[Finding]]:
         return [], []
     elsewhere = plan.target.staged or plan.target.commit
     before = freeze_working_tree(plan.repo, plan.rules).tree if elsewhere else plan.change.tree
-    passed, failed = run_checks(
-        plan.repo.root, plan.checks, list(plan.change.files), plan.setup.settings.check_timeout
-    )
+    passed, failed = run_checks(plan.repo.root, plan.checks, list(plan.change.files), plan.setup.settings.check_timeout)
     if passed and not failed:
         after = freeze_working_tree(plan.repo, plan.rules).tree
         edited = any(file.old_blob for file in changed_files(plan.repo, before, after))
         if edited or before != plan.change.tree:
-            plan.notices.append(
-                "The checks passed, but not on the tree under review, so the lanes are not told."
-            )
+            plan.notices.append("The checks passed, but not on the tree under review, so the lanes are not told.")
             return [], []
     return passed, failed
 
 
 def _commands(check: Check, paths: list[str]) -> Iterator[str | list[str]]:
-    if check.name == check.command or not PLACEHOLDER.search(check.command):
+    if not PLACEHOLDER.search(check.command):
         yield check.command
         return
     names = [f"./{path}" if path[0] in "-@+" else path for path in paths]

@@ -45,22 +45,14 @@ def _edit(plan: Plan, review: Review) -> None:
     seat = next(seat for seat in find_row(plan.setup.matrix, plan.role.slug).seats if seat.agent == "claude")
     # The review has found out whether the bundled model is still served.
     model = next(
-        (lane.model for lane in review.lanes if lane.agent == "claude" and seat.model not in lane.model),
-        seat.model,
+        (lane.model for lane in review.lanes if lane.agent == "claude" and seat.model not in lane.model), seat.model
     )
-    findings = fence(
-        "FINDINGS", json_lines(describe(finding) for finding in review.findings if finding.counts)
-    )
+    findings = fence("FINDINGS", json_lines(describe(finding) for finding in review.findings if finding.counts))
     prompt = Prompts(plan.setup.policy, settings.locale).render("fix.md", findings=findings)
     call = Call(prompt, {}, model, seat.effort, plan.repo.root, settings.timeout, threading.Event())
     try:
         answer = Claude(settings).edit(call, PROTECTED)
     except LaneError as error:
         raise AgentTurnError(f"The fix failed: {error.explain('claude')}") from None
-    ran = {
-        "model": answer.model or model,
-        "effort": seat.effort,
-        "usage": answer.usage,
-        "summary": answer.text,
-    }
+    ran = {"model": answer.model or model, "effort": seat.effort, "usage": answer.usage, "summary": answer.text}
     plan.reports.log("fix", task=review.task, session=review.session, round=review.round, **ran)

@@ -70,12 +70,7 @@ class Plan:
         seats: Any = [(name, seat.model, seat.effort) for name, seat in self.seats.items()]
         shape = (self.role.model_dump(), self.mode, seats, self.setup.settings.locale, self.task_text)
         return digest(
-            self.change.base,
-            self.rules.paths,
-            self.rules.exclude,
-            self.setup.policy.fingerprint,
-            shape,
-            self.realm,
+            self.change.base, self.rules.paths, self.rules.exclude, self.setup.policy.fingerprint, shape, self.realm
         )
 
 

@@ -9,16 +9,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lanes import LANE_MARKER
 from lanes.change import freeze
 from lanes.change.diff import compare
 from lanes.change.git import Repo
-from lanes.change.rules import Rules, matches
+from lanes.change.rules import Rules
 from lanes.change.target import Target, find_target, from_root
 from lanes.config.policy import FOLDER, Policy, conventions
 from lanes.errors import AgentTurnError, UsageError
 from lanes.files import decode
-from lanes.hook import LANE_MARKER
 from lanes.options import Options, StrPath
+from lanes.patterns import matches
 from lanes.records.reports import Reports, folder_name
 from lanes.text import size, valid_unicode
 
@@ -38,7 +39,7 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
         # Git reads the repository while Python imports the settings' library: each takes as long.
         background = stack.enter_context(ThreadPoolExecutor(1))
         reading = background.submit(_read, cwd, options, stack)
-        from lanes.config.settings import Check
+        from lanes.config.settings import Check, validated
 
         repo, target, policy, branch, source = reading.result()
         setup = load_setup(policy, role, options)
@@ -52,7 +53,7 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
     plan.session = folder_name(options.get("session_id") or "-".join(filter(None, kinds)))
     plan.task, plan.task_text = folder_name(name or branch or "detached"), text
     plan.fresh, plan.resume = options.get("fresh", False), options.get("resume", False)
-    plan.checks = [Check.model_construct(name=line, command=line) for line in _many(options.get("check"))]
+    plan.checks = [validated(Check, {"name": line, "command": line}, "--check") for line in _many(options.get("check"))]
     plan.notices += [
         f"Nothing changed under {path}."
         for path in paths
@@ -60,9 +61,7 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
     ]
     if options.get("policy") == "worktree":
         plan.notices.append(f"The policy in {FOLDER}/ is the working tree's own, not the base's.")
-    elif any(
-        matches(path, [f"/{FOLDER}"]) for f in plan.change.files.values() for path in (f.path, f.old_path)
-    ):
+    elif any(matches(path, [f"/{FOLDER}"]) for f in plan.change.files.values() for path in (f.path, f.old_path)):
         plan.notices.append(
             f"The change edits {FOLDER}/. The base's policy applies; --policy worktree uses the new one."
         )
@@ -101,9 +100,7 @@ def load_setup(policy: Policy, role: str | None, options: Options) -> "Setup":
     setup = Setup.load(policy, flags)
     if options.get("mode"):  # a flag beats what the variables and files say about running one lane
         both = {"agent": None} if setup.settings.mode != "self" else {}
-        setup = replace(
-            setup, settings=setup.settings.model_copy(update={**both, "dual_lane_adversarial": True})
-        )
+        setup = replace(setup, settings=setup.settings.model_copy(update={**both, "dual_lane_adversarial": True}))
     return setup
 
 
@@ -151,9 +148,7 @@ def _task(task: str | None, options: Options, cwd: Path) -> tuple[str, str]:
             with (cwd / file).open("rb") as content:
                 data = content.read(TASK_LIMIT + 1)
         except OSError as error:
-            raise UsageError(
-                f"The task file {file} cannot be read: {error.strerror}. Check its path."
-            ) from None
+            raise UsageError(f"The task file {file} cannot be read: {error.strerror}. Check its path.") from None
         if not decode(data).strip() or b"\0" in data:
             raise UsageError(f"The task file {file} holds no UTF-8 text. Write the task into it, as UTF-8.")
         name = "file " + valid_unicode(os.path.relpath(cwd / file, cwd))

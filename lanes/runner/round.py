@@ -19,7 +19,7 @@ from lanes.findings.verdict import lane_verdict
 from lanes.prompt import Prompts
 from lanes.records.session import Session
 from lanes.result import Finding, Lane
-from lanes.runner.briefing import Briefing, Prior
+from lanes.runner.briefing import Briefing, Prior, fitting
 from lanes.runner.caller import Caller
 from lanes.runner.plan import Plan
 from lanes.runner.turn import Turn
@@ -41,9 +41,7 @@ class Round:
     def seat(self, agents: Mapping[str, Agent], passed: list[str]) -> None:
         plan = self.plan
         prompts = Prompts(plan.setup.policy, plan.setup.settings.locale)
-        callers = {
-            s.agent: Caller(agents[s.agent], s, prompts, plan.notices.append) for s in plan.seats.values()
-        }
+        callers = {s.agent: Caller(agents[s.agent], s, prompts, plan.notices.append) for s in plan.seats.values()}
         for name, seat in plan.seats.items():
             memory = self.session.memories[name]
             briefing = Briefing(plan, prompts, name, memory, self.request, passed)
@@ -59,9 +57,7 @@ class Round:
             try:
                 self._together([(turn, partial(self._review, turn)) for turn in self.turns])
                 owed = [(turn, self._unruled(turn)) for turn in self.turns if not turn.lane.error]
-                self._together(
-                    [(turn, partial(self._rule, turn, findings)) for turn, findings in owed if findings]
-                )
+                self._together([(turn, partial(self._rule, turn, findings)) for turn, findings in owed if findings])
             except BaseException:
                 self._stop.set()
                 raise
@@ -79,9 +75,9 @@ class Round:
     def preview(self, turn: Turn) -> list[str]:
         """The prompts of the calls that are certain before any lane has answered."""
         prior = Prior("(to come)", "(to come)", []) if self._leader(turn) else None
-        calls = (
-            self._compose(turn, n, self._carried_for(turn, n), prior) for n in range(len(turn.briefing.parts))
-        )
+        calls = [self._compose(turn, n, self._carried_for(turn, n), prior) for n in range(len(turn.briefing.parts))]
+        if not calls and (findings := self._unruled(turn)):
+            calls = [self._compose(turn, None, fitting(findings), None)]
         return [turn.caller.full_prompt(prompt, reply_schema(bool(listed))) for prompt, listed in calls]
 
     def _together(self, tasks: list[tuple[Turn, Callable[[], None]]]) -> None:
@@ -94,6 +90,7 @@ class Round:
         except LaneError as error:
             turn.fail(error)
         except BaseException:
+            turn.fail(LaneError("interrupted", "The review could not go on"))
             self._stop.set()
             raise
         finally:
@@ -119,28 +116,33 @@ class Round:
 
     def _rule(self, turn: Turn, findings: list[Finding]) -> None:
         self._warm_up(turn)
-        if leader := self._leader(turn):
-            self._call(turn, None, [], Prior(leader.lane.verdict, leader.lane.summary, findings))
-        else:
-            self._call(turn, None, findings, None)
+        leader = self._leader(turn)
+        while batch := fitting(findings):
+            new = [finding for finding in batch if leader and not turn.knows(finding)]
+            prior = Prior(leader.lane.verdict, leader.lane.summary, new) if leader and new else None
+            self._call(turn, None, [finding for finding in batch if not leader or turn.knows(finding)], prior)
+            findings = findings[len(batch) :]
 
     def _leader(self, turn: Turn) -> Turn | None:
         """The lane that this one challenges."""
         return self.turns[0] if self.plan.mode != "cross" and turn is not self.turns[0] else None
 
     def _unruled(self, turn: Turn) -> list[Finding]:
-        """What only the other lane raised: the second half of `cross`, or a challenge that was put off."""
-        if self.plan.mode != "cross" and not self._leader(turn):
-            return []
-        twins = fold(self.ledger.open())
-        return [f for f in self.ledger.open() if f.counts and not turn.knows(f) and f.id not in twins]
+        """What only the other lane raised, as in the second half of `cross`, and what did not fit a call."""
+        findings, carried = self.ledger.open(), set(self._carried) if turn.briefing.parts else set()
+        rules_on_others = self.plan.mode == "cross" or self._leader(turn)
+        twins = fold(findings)
+        return [
+            f
+            for f in findings
+            if f.id not in turn.asked
+            and (f.id in carried if turn.knows(f) else rules_on_others and f.counts and f.id not in twins)
+        ]
 
     def _carried_for(self, turn: Turn, number: int) -> list[Finding]:
         with self._progress:
             carried = (self.ledger.findings[name] for name in self._carried)
-            return [
-                finding for finding in carried if turn.knows(finding) and turn.belongs_to(number, finding)
-            ]
+            return fitting(finding for finding in carried if turn.knows(finding) and turn.belongs_to(number, finding))
 
     def _await_prior(self, turn: Turn, number: int) -> Prior | None:
         """Waits for the first lane's same part alone, so that both lanes stay busy."""
@@ -150,7 +152,7 @@ class Round:
         needed = total if number == len(turn.briefing.parts) - 1 else min(number + 1, total)
         with self._progress:
             self._progress.wait_for(lambda: leader.reached >= needed)
-            findings = [f for f in self.ledger.open() if not turn.knows(f) and turn.belongs_to(number, f)]
+            findings = fitting(f for f in self.ledger.open() if not turn.knows(f) and turn.belongs_to(number, f))
             summary = leader.summaries.get(needed - 1) if total else leader.lane.summary
             if summary is None and not findings:
                 return None

@@ -1,6 +1,6 @@
 """Running a plan: the session's state before the round, the round, and the record after it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,6 @@ from pathlib import Path
 from lanes import files
 from lanes.agents import connect
 from lanes.agents.base import Agent
-from lanes.change import freeze
 from lanes.errors import AgentTurnError, NothingToReview
 from lanes.findings.ledger import Ledger
 from lanes.findings.locate import Locator
@@ -25,6 +24,7 @@ from lanes.runner.watcher import Watcher
 from lanes.text import mask_all
 
 LARGEST_FILE_SEARCHED = 8_000_000
+SESSIONS_LOOKED_AT = 10
 
 
 class Interrupted(KeyboardInterrupt):
@@ -39,6 +39,7 @@ def run(plan: Plan, watcher: Watcher | None = None, agents: Mapping[str, Agent] 
     with sessions.locked(plan.state_file, plan.task, plan.session) as session:
         start = start_page(plan.setup.matrix, plan.setup.settings.dual_lane_adversarial)
         session.round = plan.reports.begin(plan.task, plan.session, session.round, start)
+        plan.notices += _open_elsewhere(plan) if session.round == 1 else []
         round_: Round | None = None
         try:
             if plan.checks and not plan.objections:
@@ -52,17 +53,18 @@ def run(plan: Plan, watcher: Watcher | None = None, agents: Mapping[str, Agent] 
             with sessions.outcome(plan.repo.state, request) as saved:
                 round_ = _new_round(plan, session, request, saved, watcher)
                 round_.seat(agents, passed)
+                if any(turn.briefing.parts for turn in round_.turns):
+                    saved.unlink(missing_ok=True)  # what the lanes say next outdates it
                 round_.play()
                 lanes = round_.lanes()
-                if not any(lane.error for lane in lanes):
+                if not any(lane.error for lane in lanes) and not saved.exists():
                     files.write_json(saved, session)
-        except KeyboardInterrupt:
-            plan.notices.append("The review was interrupted.")
-            raise Interrupted(_record(plan, session, "error", round_.lanes() if round_ else [], [])) from None
-        except (AgentTurnError, OSError) as error:
-            plan.notices.append(str(error))
+        except (KeyboardInterrupt, AgentTurnError, OSError) as error:
+            plan.notices.append(str(files.explained(error)))
             with suppress(AgentTurnError, OSError):
-                _record(plan, session, "error", round_.lanes() if round_ else [], [])
+                review = _record(plan, session, "error", round_.lanes() if round_ else [], [])
+                if isinstance(error, KeyboardInterrupt):
+                    raise Interrupted(review) from None
             raise
         verdict = stricter([*(lane.verdict for lane in lanes), verdict_of(session.findings.values())])
         return _record(plan, session, verdict, lanes, [])
@@ -110,22 +112,37 @@ def _new_round(plan: Plan, session: Session, request: str, saved: Path, watcher:
         kept = memory.frame == plan.frame and not plan.fresh
         session.memories[name] = memory if kept else Memory(plan.frame, examined=memory.examined)
     ledger = _open_ledger(plan, session)
-    if not plan.fresh and any(memory.request != request for memory in session.memories.values()):
+    if not plan.fresh:
         with suppress(AgentTurnError):  # a saved answer that cannot be read only costs its calls
-            _reuse(sessions.load(saved), session)
+            _reuse(sessions.load(saved), session, request)
     return Round(plan, session, ledger, request, watcher)
 
 
-def _reuse(saved: Session | None, session: Session) -> None:
-    """Take over an identical request's answer, unless it knows nothing of a finding that is open now."""
+def _reuse(saved: Session | None, session: Session, request: str) -> None:
+    """Take over an identical request's answer, unless it disagrees with this session about a finding."""
     if not saved:
         return
     live = {name: finding for name, finding in saved.findings.items() if finding.state in ("open", "waived")}
-    if any(finding.state == "open" and name not in live for name, finding in session.findings.items()):
-        return
+    for name, ours in session.findings.items():
+        theirs = live.get(name)
+        if (theirs.severity, theirs.late) != (ours.severity, ours.late) if theirs else ours.state == "open":
+            return
     for name, finding in live.items():
         session.findings.setdefault(name, replace(finding, state="open", waiver=None, round=session.round))
-    session.memories = {name: replace(memory, conversation=None) for name, memory in saved.memories.items()}
+    for name, memory in saved.memories.items():
+        if session.memories[name].request != request:
+            session.memories[name] = replace(memory, conversation=None)
+        session.memories[name].examined = memory.examined
+
+
+def _open_elsewhere(plan: Plan) -> Iterator[str]:
+    """A reworded task is a new session, which would otherwise leave the old one's findings behind in silence."""
+    for path in set(sessions.every(plan.repo.state)[:SESSIONS_LOOKED_AT]) - {plan.state_file}:
+        with suppress(AgentTurnError):
+            other = sessions.load(path)
+            alike = other and (other.base, other.name) == (plan.change.base, plan.session)
+            if other and alike and any(f.counts and f.file in plan.change.files for f in other.findings.values()):
+                yield f"The task {other.task} has open findings on these files, which this task does not carry."
 
 
 def _open_ledger(plan: Plan, session: Session) -> Ledger:
@@ -146,20 +163,14 @@ def _open_ledger(plan: Plan, session: Session) -> Ledger:
     return ledger
 
 
-def _record(
-    plan: Plan, session: Session, verdict: Verdict, lanes: list[Lane], objections: list[Finding]
-) -> Review:
+def _record(plan: Plan, session: Session, verdict: Verdict, lanes: list[Lane], objections: list[Finding]) -> Review:
     for memory in session.memories.values() if verdict == "approved" else ():
         memory.conversation = None
     files.write_json(plan.state_file, session)
     review = _review(plan, session.round, verdict, lanes, [*objections, *session.findings.values()])
-    diffs = [
-        {"path": file.path, "status": file.status, "text": file.text} for file in plan.change.files.values()
-    ]
+    diffs = [{"path": file.path, "status": file.status, "text": file.text} for file in plan.change.files.values()]
     plan.reports.finish(review, diffs)
-    if freeze.needs_tidying(plan.repo):
-        with suppress(AgentTurnError, OSError):  # the next review tries again
-            freeze.tidy(plan.repo, sessions.trees_in_use(plan.repo.state))
+    sessions.tidy(plan.repo)
     return review
 
 

@@ -1,6 +1,7 @@
 """One lane's share of a round: its calls, and what it remembers of them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from lanes.agents.base import About, Answer, LaneError
 from lanes.files import digest
@@ -27,15 +28,17 @@ class Turn:
     @classmethod
     def start(cls, memory: Memory, briefing: Briefing, caller: Caller) -> "Turn":
         seat = caller.seat
-        lane = Lane(
-            briefing.lane, seat.agent, "error", seat.model, seat.effort, seat.model, seat.effort_asked
-        )
+        lane = Lane(briefing.lane, seat.agent, "error", seat.model, seat.effort, seat.model, seat.effort_asked)
         if memory.lane and (memory.done or not briefing.is_due):
             lane = replace(memory.lane, usage=Usage(), seconds=0, error=None, reused=not briefing.is_due)
         return cls(lane, memory, briefing, caller)
 
+    @cached_property
+    def examined(self) -> set[str]:
+        return set(self.memory.examined)
+
     def knows(self, finding: Finding) -> bool:
-        return self.lane.name in finding.owners or finding.id in self.memory.examined
+        return self.lane.name in finding.owners or finding.id in self.examined
 
     def belongs_to(self, number: int, finding: Finding) -> bool:
         """A finding goes with the part that shows its lines, or else with the last."""
@@ -43,15 +46,14 @@ class Turn:
         here = any(piece.covers(finding.file, finding.line_start) for piece in parts[number])
         return finding.id not in self.asked and (here or number == len(parts) - 1)
 
-    def remember(
-        self, number: int | None, reply: Reply, answer: Answer, listed: list[str], request: str
-    ) -> None:
+    def remember(self, number: int | None, reply: Reply, answer: Answer, listed: list[str], request: str) -> None:
         lane, memory, plan = self.lane, self.memory, self.briefing.plan
         self.asked.update(listed)
+        self.examined.update(listed)
         lane.model = answer.model or self.caller.model
         lane.next_steps = list(dict.fromkeys(lane.next_steps + reply["next_steps"]))
         memory.lane, memory.conversation = lane, answer.conversation if plan.resume else None
-        memory.examined = list(dict.fromkeys(memory.examined + listed))
+        memory.examined = sorted(self.examined)
         if number is None:
             return
         self.summaries[number] = reply["summary"]
@@ -65,11 +67,7 @@ class Turn:
             memory.done += [piece.key for piece in self.briefing.parts[number]]
 
     def describe(self, about: About) -> None:
-        self.lane.transport, self.lane.cli_version, self.lane.login = (
-            about.transport,
-            about.version,
-            about.login,
-        )
+        self.lane.transport, self.lane.cli_version, self.lane.login = (about.transport, about.version, about.login)
 
     def fail(self, error: LaneError) -> None:
         self.lane.error = Failure(error.kind, error.explain(self.lane.agent))

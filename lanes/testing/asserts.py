@@ -15,11 +15,7 @@ __tracebackhide__ = True
 
 def load_artifact(review: Review, lane: str, repo: StrPath = ".") -> dict[str, Any]:
     """The latest artifact of a lane in the review's session."""
-    paths = [
-        Path(repo) / Path(one.artifact).expanduser()
-        for one in review.lanes
-        if one.name == lane and one.artifact
-    ]
+    paths = [Path(repo) / Path(one.artifact).expanduser() for one in review.lanes if one.name == lane and one.artifact]
     _require(paths and paths[0].is_file(), f"There is no artifact of lane {lane!r} under {repo}.", review)
     return dict(read_json(paths[0]))
 
@@ -73,9 +69,7 @@ def assert_records_valid(repo: StrPath = ".", reports_dir: StrPath = DEFAULT_REP
 def _matching(review: Review, text: str, fields: dict[str, object]) -> list[Finding]:
     def fits(finding: Finding) -> bool:
         values = ((getattr(finding, name), wanted) for name, wanted in fields.items())
-        return all(
-            wanted == actual or (isinstance(actual, list) and wanted in actual) for actual, wanted in values
-        )
+        return all(wanted == actual or (isinstance(actual, list) and wanted in actual) for actual, wanted in values)
 
     return [f for f in review.findings if text.lower() in f"{f.title}\n{f.body}".lower() and fits(f)]
 

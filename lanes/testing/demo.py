@@ -74,10 +74,7 @@ def _challenge(call: Call) -> dict[str, Any]:
         ruling(negative, "refute", "A refund of -50 is refused before it gets there.", **guard),
     ]
     return reply(
-        "blocked",
-        [FREE_ORDER],
-        summary="Scripted: the overpayment is real, and a crash was missed.",
-        rulings=rulings,
+        "blocked", [FREE_ORDER], summary="Scripted: the overpayment is real, and a crash was missed.", rulings=rulings
     )
 
 
@@ -105,12 +102,7 @@ def demo_review(rounds: int = 1) -> Iterator[tuple[Review, Reports]]:
             for text in (PARTIAL, FIXED)[:rounds]:
                 files.write(root / "refunds.py", text)
                 result = review(
-                    "reviewer",
-                    "partial-refunds",
-                    cwd=root,
-                    mode="sequential",
-                    reports_dir="reports",
-                    agents=agents,
+                    "reviewer", "partial-refunds", cwd=root, mode="sequential", reports_dir="reports", agents=agents
                 )
             yield result, Reports(root, root / "reports")
         finally:

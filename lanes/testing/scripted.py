@@ -32,15 +32,7 @@ def finding(title: str, file: str | None = None, line: int | None = None, **fiel
 
 
 def ruling(id: str, stance: str, reason: str = "Scripted ruling.", **fields: Any) -> dict[str, Any]:
-    return {
-        "id": id,
-        "stance": stance,
-        "reason": reason,
-        "file": None,
-        "line_start": None,
-        "quote": None,
-        **fields,
-    }
+    return {"id": id, "stance": stance, "reason": reason, "file": None, "line_start": None, "quote": None, **fields}
 
 
 def failure(kind: ErrorKind, message: str = "Scripted failure") -> LaneError:
@@ -78,7 +70,4 @@ def scripted(
 ) -> dict[str, Scripted]:
     """For `review(agents=...)`. A lane without a script approves."""
     scripts = {"claude": claude, "codex": codex}
-    return {
-        name: Scripted(*([] if s is None else s if isinstance(s, list) else [s]))
-        for name, s in scripts.items()
-    }
+    return {name: Scripted(*([] if s is None else s if isinstance(s, list) else [s])) for name, s in scripts.items()}
