@@ -1,8 +1,10 @@
 """`Review`: the one result that every format, record and caller is a view of."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
 from functools import cache
-from typing import Any, Literal, TypeVar
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import orjson
 
@@ -188,12 +190,34 @@ def plain(value: object) -> Any:
 
 def typed(kind: type[T], data: object) -> T:
     """The reverse of `plain`. Raises ValueError where the data does not fit."""
-    value: T = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
-    return value
+    try:
+        return cast(T, _build(kind, data))
+    except (TypeError, AttributeError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _build(kind: Any, data: Any) -> Any:
+    shape, parts = get_origin(kind), get_args(kind)
+    if is_dataclass(kind) and isinstance(data, dict):
+        return cast(Any, kind)(
+            **{name: _build(hint, data[name]) for name, hint in _hints(cast(Any, kind)) if name in data}
+        )
+    if shape in (Union, UnionType):
+        for part in parts[:-1]:
+            with suppress(TypeError, AttributeError):
+                return _build(part, data)
+        return _build(parts[-1], data)
+    if shape is list and isinstance(data, list):
+        return [_build(parts[0], item) for item in data]
+    if shape is dict:
+        return {key: _build(parts[1], item) for key, item in data.items()}
+    if kind is Any or (
+        data in parts if shape is Literal else isinstance(data, (int, float) if kind is float else kind)
+    ):
+        return data
+    raise TypeError(f"{data!r:.80} is no {kind}")
 
 
 @cache
-def _adapter(kind: type) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
+def _hints(kind: type) -> list[tuple[str, Any]]:
+    return list(get_type_hints(kind).items())

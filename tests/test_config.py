@@ -3,6 +3,7 @@
 import json
 import re
 import string
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,14 @@ def test_plain_settings_follow_the_same_order(user, monkeypatch):
     assert (load("timeout = 2").settings.timeout, load(timeout=4).settings.timeout) == (3, 4)
 
 
+def test_the_bundled_files_pass_the_checks_that_a_teams_get():
+    copies = {name: Policy({}).text(name) for name in Policy({}).names("roles", "*.toml")}
+
+    assert [row.role for row in Setup.load(Policy(copies), {}).matrix] == [row.role for row in load().matrix]
+    with pytest.raises(UsageError, match=r"roles/odd\.toml: there is no setting `codex\.modle`"):
+        Setup.load(Policy({"roles/odd.toml": 'remit = "x"\n[codex]\nmodle = "y"'}), {})
+
+
 def test_the_seven_roles_have_their_tokens_and_remits_of_their_own():
     roles = [row.role for row in load().matrix]
 
@@ -117,6 +126,8 @@ def test_the_dual_lane_switch_runs_the_first_lane_alone(user, monkeypatch, prefi
         ("", {"BIDMATE_DUAL_LANE_ADVERSARIAL": "maybe"}, "BIDMATE_DUAL_LANE_ADVERSARIAL: "),
         ("", {"AGENT_TURN_EXCLUDE": "{"}, "JSON"),
         ("timeuot = 5", {}, "config.toml: there is no setting `timeuot`"),
+        ("[gate]\nwiat = 5", {}, "no setting `gate.wiat`"),
+        ("[gate]\ntriggers = []", {}, "needs a trigger"),
         ("timeout = -5", {}, "greater than 0"),
         ("My settings\nmode = 'cross'", {}, "line 1"),
         ("mode = 'cross'\nMODE = 'self'", {}, "two ways"),
@@ -221,6 +232,6 @@ def test_the_example_config_shows_every_setting_at_its_default(user, monkeypatch
     write(user.home, {".config/agent-turn/config.toml": text})
     assert load().settings == defaults
     write(user.home, {".config/agent-turn/config.toml": text.replace("#: ", "")})
-    settings = load().settings
-    assert settings.model_fields_set == set(Settings.model_fields)
-    assert settings.gate.model_fields_set == set(GateSettings.model_fields)
+    assert load().settings != defaults
+    shown = tomllib.loads(text.replace("#: ", ""))
+    assert (set(shown), set(shown["gate"])) == (set(vars(Settings())), set(vars(GateSettings())))

@@ -36,7 +36,7 @@ def diagnose() -> Iterator[Diagnosis]:
         settings = here.setup(repo).settings
     except AgentTurnError as error:
         yield Diagnosis("settings", False, str(error))
-        settings = Settings.model_construct()
+        settings = Settings()
     for agent, examine in (("claude", _claude), ("codex", _codex)):
         try:
             yield from examine(settings)

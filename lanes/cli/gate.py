@@ -37,7 +37,7 @@ def on(hosts: tuple[str, ...], **options: Any) -> None:
     chosen = {key: value for key, value in options.items() if value or (value == 0 and value is not False)}
     found = switch_on(_repo(), hosts or (known and known.pin["hosts"]) or ["claude"], chosen)
     _print(*_pinned(found))
-    print_notices([*found.pin["notices"], *describe_gate(found.repo)["problems"]])
+    print_notices([*found.pin["setup"]["notices"], *describe_gate(found.repo)["problems"]])
 
 
 @gate.command()
@@ -180,7 +180,9 @@ def _pinned(known: "Gate") -> list[str]:
     return [
         known.say("is_on", **values),
         *("- {agent}: {model} / {effort}".format(**seat) for seat in seats if alone in (None, seat["agent"])),
-        known.say("pinned_policy", files=", ".join(f".agent-turn/{name}" for name in setup["policy"]) or "bundled"),
+        known.say(
+            "pinned_policy", files=", ".join(f".agent-turn/{name}" for name in setup["policy"]["files"]) or "bundled"
+        ),
         *(known.say("pinned_exclude", pattern=pattern) for pattern in known.settings["exclude"]),
         *(
             known.say("pinned_check", **check | {"paths": ", ".join(check["paths"])})

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from lanes.config.policy import Policy
-from lanes.config.settings import AgentName, AnyCase, Choice, Layer, Table, validated, variable
+from lanes.config.settings import AgentName, AnyCase, Choice
+from lanes.config.sources import Layer, variable
 from lanes.errors import UsageError
+from lanes.result import typed
 
+T = TypeVar("T")
 MODELS = "roles/models.toml"
 EFFORTS = {
     "claude": ("low", "medium", "high", "xhigh", "max"),
@@ -19,26 +22,29 @@ LACKS_XHIGH = re.compile(r"claude-(3|(sonnet|haiku)-4|opus-4(?!-([7-9]|\d\d)\b))
 MODEL_NAME = re.compile(r"\w[\w.:/@\[\]-]*")
 
 
-class Tier(Table):
+@dataclass(frozen=True)
+class Tier:
     model: str
     effort: str
     successor: str | None = None
 
 
-class Models(Table):
+@dataclass(frozen=True)
+class Models:
     frontier: dict[AgentName, Tier]
     standard: dict[AgentName, Tier]
 
 
-class Role(Table):
+@dataclass(frozen=True)
+class Role:
     slug: str
     label: str
     remit: str
     first: AgentName = "codex"
     tier: Annotated[Literal["frontier", "standard"], AnyCase] = "frontier"
     needs_diff: bool = True
-    claude: Choice = Choice()
-    codex: Choice = Choice()
+    claude: Choice = field(default_factory=Choice)
+    codex: Choice = field(default_factory=Choice)
 
     @property
     def token(self) -> str:
@@ -66,7 +72,7 @@ class Seat:
 @dataclass(frozen=True)
 class Row:
     role: Role
-    seats: tuple[Seat, ...]
+    seats: list[Seat]
     """In the role's order."""
 
     def notices(self) -> Iterator[str]:
@@ -80,22 +86,15 @@ class Row:
 
 def load_matrix(policy: Policy, layers: list[Layer], flags: Mapping[str, str | None]) -> list[Row]:
     """`flags` has keys such as `claude_model`."""
-    models = validated(Models, policy.toml(MODELS), policy.describe(MODELS))
+    models = _read(Models, policy, MODELS, policy.toml(MODELS))
+    slugs = {name: PurePosixPath(name).stem for name in policy.names("roles", "*.toml") if name != MODELS}
     roles = [
-        validated(
-            Role,
-            {"label": (slug := PurePosixPath(name).stem), **policy.toml(name), "slug": slug},
-            policy.describe(name),
-        )
-        for name in policy.names("roles", "*.toml")
-        if name != MODELS
+        _read(Role, policy, name, {"label": slug, **policy.toml(name), "slug": slug}) for name, slug in slugs.items()
     ]
     for where, table in layers:
         if unknown := set(table.get("roles", {})) - {_key(role.slug) for role in roles}:
             raise _no_such_role(f"{min(unknown)} (in {where})", roles)
-    return [
-        Row(role, tuple(_seat(role, agent, models, policy, layers, flags) for agent in role.order)) for role in roles
-    ]
+    return [Row(role, [_seat(role, agent, models, policy, layers, flags) for agent in role.order]) for role in roles]
 
 
 def find_row(matrix: list[Row], name: str) -> Row:
@@ -104,6 +103,14 @@ def find_row(matrix: list[Row], name: str) -> Row:
             if _key(getattr(row.role, attribute)) == _key(name):
                 return row
     raise _no_such_role(name, [row.role for row in matrix])
+
+
+def _read(kind: type[T], policy: Policy, name: str, table: dict[str, Any]) -> T:
+    if name not in policy.files:
+        return typed(kind, table)
+    from lanes.config.validation import validated
+
+    return validated(kind, table, policy.describe(name))
 
 
 def _key(name: str) -> str:
@@ -143,7 +150,11 @@ def _seat(
         raise UsageError(f"{model_source}: {model!r} is not a model's name. Give one such as {tier.model}.")
     if asked not in EFFORTS[agent]:
         raise UsageError(f"{effort_source}: {agent} has no effort {asked!r}. Use {', '.join(EFFORTS[agent])}.")
-    known = (name for name, tiers in models if agent in tiers and model in (tiers[agent].model, tiers[agent].successor))
+    known = (
+        name
+        for name, tiers in vars(models).items()
+        if agent in tiers and model in (tiers[agent].model, tiers[agent].successor)
+    )
     return Seat(
         agent=agent,
         model=model,

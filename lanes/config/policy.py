@@ -2,7 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ class Policy:
                     texts[name.lower()] = _text(name, content.read(FILE_LIMIT + 1))
         return cls(texts)
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         bundled = {name: self.text(name) for name in self.names("prompts", "**/*.md")}
         return digest(self.files, bundled)

@@ -16,7 +16,7 @@ from lanes.gate.outcome import Outcome
 from lanes.gate.state import NAME, Gate
 from lanes.records.reports import AUDIT_LOG
 from lanes.render.progress import Lines
-from lanes.result import Finding, Review
+from lanes.result import Finding, Review, typed
 from lanes.runner.plan import Plan
 from lanes.runner.prepare import TASK_LIMIT, make_plan
 from lanes.runner.run import run
@@ -36,7 +36,7 @@ class Audit:
 
     def plan(self) -> Plan:
         gate = self.gate
-        setup = Setup.from_dict(gate.pin["setup"])
+        setup = typed(Setup, gate.pin["setup"])
         frozen = gate.freeze()
         with gate.state() as state:
             baseline.advance(gate, state)

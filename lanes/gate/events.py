@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lanes import files
+from lanes.config.settings import Check
 from lanes.gate import host, retro, stop, views
 from lanes.gate.outcome import brief, listing
 from lanes.gate.place import Place
@@ -75,7 +76,6 @@ def _after_tool(gate: Gate, event: dict[str, Any]) -> str:
 
 
 def _check(gate: Gate, paths: list[str]) -> str:
-    from lanes.config.settings import Check
     from lanes.runner.checks import run_checks
 
     checks = [Check(**check) for check in gate.settings["checks"]]

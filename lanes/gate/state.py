@@ -16,7 +16,7 @@ from lanes.config.messages import say
 from lanes.errors import AgentTurnError, UsageError
 from lanes.gate.place import Place, find_place
 from lanes.records.reports import Reports
-from lanes.result import plain
+from lanes.result import plain, typed
 
 VERSION = 1
 APPROVALS_KEPT = TURNS_KEPT = 50
@@ -118,9 +118,8 @@ class Gate:
         with files.lock(self.folder / "state.lock"):
             try:
                 saved = files.read_json(self.folder / "state.json")
-                state = State(**saved) if saved else self._first_state()
-                state.turns = {name: Turn(**turn) for name, turn in (saved or {}).get("turns", {}).items()}
-            except (AgentTurnError, LookupError, TypeError):
+                state = typed(State, saved) if saved else self._first_state()
+            except (AgentTurnError, LookupError, TypeError, ValueError):
                 raise AgentTurnError(DAMAGED) from None
             yield state
             if plain(state) != saved:

@@ -22,6 +22,7 @@ from lanes.gate import baseline, hooks, retro
 from lanes.gate.outcome import brief
 from lanes.gate.state import Gate
 from lanes.records import session as sessions
+from lanes.result import typed
 from lanes.text import mask_all
 
 MANAGED = ("/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json")
@@ -64,7 +65,7 @@ def describe_gate(repo: Repo) -> dict[str, Any]:
             return report
         report |= {"on": True, "state": "unreviewed", "hosts": gate.pin["hosts"], "settings": gate.options}
         report["problems"] += [problem for host in gate.pin["hosts"] for problem in _inert(gate, host)]
-        if Policy.on_disk(repo.root).files != gate.pin["setup"]["policy"]:
+        if Policy.on_disk(repo.root).files != gate.pin["setup"]["policy"]["files"]:
             report["notices"].append(gate.say("policy_differs"))
         report |= tree_status(gate)
     except AgentTurnError as error:
@@ -108,7 +109,7 @@ def _starts(command: str) -> bool:
 
 def _codex_trusts(gate: Gate, count: int) -> bool:
     """Only Codex knows: it keeps a hash of each hook that the user has trusted."""
-    codex = CodexExec(Settings(**gate.settings))
+    codex = CodexExec(typed(Settings, gate.settings))
     requests = (
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "agent-turn", "version": "1"}}},
         {"method": "initialized"},

@@ -19,6 +19,7 @@ from lanes.gate import hooks, views
 from lanes.gate.outcome import Outcome
 from lanes.gate.state import VERSION, Gate, State
 from lanes.records import session as sessions
+from lanes.result import plain
 from lanes.runner.answers import waive
 
 
@@ -133,7 +134,7 @@ def _approve(gate: Gate, tree: str, note: str, only: list[str] | None = None) ->
 def _pin(setup: Setup, hosts: Sequence[str]) -> dict[str, Any]:
     """Beside the set-up, what the hook's quick path needs."""
     settings, options = setup.settings, setup.settings.gate
-    pinned = setup.to_dict()
+    pinned = plain(setup)
     pinned["settings"] |= {
         "role": find_row(setup.matrix, options.role).role.slug,
         "mode": options.mode,
@@ -154,6 +155,5 @@ def _pin(setup: Setup, hosts: Sequence[str]) -> dict[str, Any]:
         "planning": options.planning_files,
         "tags": tags,
         "checked": [pattern for check in settings.checks for pattern in check.paths],
-        "notices": setup.notices,
         "setup": pinned,
     }

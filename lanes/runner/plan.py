@@ -68,13 +68,13 @@ class Plan:
     def frame(self) -> str:
         """Within one frame a lane need only see what differs from its last review."""
         seats: Any = [(name, seat.model, seat.effort) for name, seat in self.seats.items()]
-        shape = (self.role.model_dump(), self.mode, seats, self.setup.settings.locale, self.task_text)
+        shape = (self.role, self.mode, seats, self.setup.settings.locale, self.task_text)
         return digest(
             self.change.base, self.rules.paths, self.rules.exclude, self.setup.policy.fingerprint, shape, self.realm
         )
 
 
-def seats_for(order: tuple[Seat, ...], mode: str, agent: str | None) -> tuple[str, dict[str, Seat]]:
+def seats_for(order: list[Seat], mode: str, agent: str | None) -> tuple[str, dict[str, Seat]]:
     """The mode that runs, and its lanes."""
     chosen = next((seat for seat in order if seat.agent == agent), order[0])
     if mode == "self":

@@ -1,13 +1,13 @@
 """From a caller's options to a plan."""
 
 import os
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lanes import LANE_MARKER
 from lanes.change import freeze
@@ -15,45 +15,45 @@ from lanes.change.diff import compare
 from lanes.change.git import Repo
 from lanes.change.rules import Rules
 from lanes.change.target import Target, find_target, from_root
+from lanes.config.matrix import Row, find_row
 from lanes.config.policy import FOLDER, Policy, conventions
+from lanes.config.settings import PLACEHOLDER, Check
+from lanes.config.setup import Setup
 from lanes.errors import AgentTurnError, UsageError
 from lanes.files import decode
 from lanes.options import Options, StrPath
 from lanes.patterns import matches
 from lanes.records.reports import Reports, folder_name
+from lanes.runner.plan import Plan, seats_for
 from lanes.text import size, valid_unicode
 
-if TYPE_CHECKING:
-    from lanes.config.setup import Setup
-    from lanes.runner.plan import Plan
-
 TASK_LIMIT = 100_000
-NEEDED_NEXT = ("lanes.runner.run", "filelock", "jinja2.sandbox")
+NEEDED_NEXT = ("jinja2.sandbox", "filelock")
 
 
-def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
+def prepare(role: str | None, task: str | None, options: Options) -> Plan:
     refuse_confinement()
     cwd = Path(options.get("cwd", "."))
     text, name = _task(task, options, cwd)
+    threading.Thread(target=lambda: [import_module(name) for name in NEEDED_NEXT]).start()  # while we wait for git
     with ExitStack() as stack:
-        # Git reads the repository while Python imports the settings' library: each takes as long.
-        background = stack.enter_context(ThreadPoolExecutor(1))
-        reading = background.submit(_read, cwd, options, stack)
-        from lanes.config.settings import Check, validated
-
-        repo, target, policy, branch, source = reading.result()
+        repo, target, source = _read(cwd, options, stack)
+        policy, branch = read_policy(repo, target.base, options.get("policy")), repo.branch()
         setup = load_setup(policy, role, options)
         reports = Reports.at(repo.root, setup.settings.reports_dir, options.get("reports_dir"), cwd)
         paths = tuple(sorted({from_root(repo, cwd, path) for path in _many(options.get("paths"))}))
         rules = Rules(setup.settings.max_size, tuple(setup.settings.exclude), paths, reports.patterns())
-        background.map(import_module, NEEDED_NEXT)  # while we wait for git
         frozen = freeze.freeze_scan(repo, source.result(), rules) if isinstance(source, Future) else source
         plan = make_plan(repo, setup, target, rules, frozen, reports)
     kinds = [plan.role.slug, target.kind, "-".join(("paths", *paths)) if paths else ""]
     plan.session = folder_name(options.get("session_id") or "-".join(filter(None, kinds)))
     plan.task, plan.task_text = folder_name(name or branch or "detached"), text
     plan.fresh, plan.resume = options.get("fresh", False), options.get("resume", False)
-    plan.checks = [validated(Check, {"name": line, "command": line}, "--check") for line in _many(options.get("check"))]
+    plan.checks = [Check(line, line) for line in _many(options.get("check"))]
+    if any(not check.command.strip() or PLACEHOLDER.search(check.command) for check in plan.checks):
+        raise UsageError(
+            "--check takes a whole command: an empty one would always pass, and {files} is for [[checks]]."
+        )
     plan.notices += [
         f"Nothing changed under {path}."
         for path in paths
@@ -68,12 +68,7 @@ def prepare(role: str | None, task: str | None, options: Options) -> "Plan":
     return plan
 
 
-def make_plan(
-    repo: Repo, setup: "Setup", target: Target, rules: Rules, frozen: freeze.Frozen, reports: Reports
-) -> "Plan":
-    from lanes.config.matrix import Row, find_row
-    from lanes.runner.plan import Plan, seats_for
-
+def make_plan(repo: Repo, setup: Setup, target: Target, rules: Rules, frozen: freeze.Frozen, reports: Reports) -> Plan:
     settings = setup.settings
     row, notices = find_row(setup.matrix, settings.role), list(setup.notices)
     agent: str | None = settings.agent
@@ -82,7 +77,7 @@ def make_plan(
         agent, mode = agent or row.role.first, "sequential"
         notices.append(f"DUAL_LANE_ADVERSARIAL is off: {agent} reviews alone.")
     running, seats = seats_for(row.seats, mode, agent)
-    notices += Row(row.role, tuple(set(seats.values()) if running == "self" else seats.values())).notices()
+    notices += Row(row.role, list(seats.values())).notices()
     freeze.hold(repo, frozen)
     text, cut = conventions(repo, target.base)
     change = compare(repo, target.base, frozen, rules)
@@ -91,16 +86,14 @@ def make_plan(
     return plan
 
 
-def load_setup(policy: Policy, role: str | None, options: Options) -> "Setup":
-    from lanes.config.setup import Setup
-
+def load_setup(policy: Policy, role: str | None, options: Options) -> Setup:
     if options.get("agent") and (mode := str(options.get("mode")).lower()) in ("cross", "sequential"):
         raise UsageError(f"--mode {mode} needs both agents. Drop --agent, or use --mode self.")
     flags = {**options, "role": role, "codex_transport": options.get("codex"), "reports_dir": None}
     setup = Setup.load(policy, flags)
     if options.get("mode"):  # a flag beats what the variables and files say about running one lane
-        both = {"agent": None} if setup.settings.mode != "self" else {}
-        setup = replace(setup, settings=setup.settings.model_copy(update={**both, "dual_lane_adversarial": True}))
+        agent = setup.settings.agent if setup.settings.mode == "self" else None
+        setup = replace(setup, settings=replace(setup.settings, agent=agent, dual_lane_adversarial=True))
     return setup
 
 
@@ -120,9 +113,7 @@ def refuse_confinement() -> None:
         )
 
 
-def _read(
-    cwd: Path, options: Options, stack: ExitStack
-) -> tuple[Repo, Target, Policy, str | None, "freeze.Frozen | Future[freeze.Scan]"]:
+def _read(cwd: Path, options: Options, stack: ExitStack) -> tuple[Repo, Target, freeze.Frozen | Future[freeze.Scan]]:
     repo = Repo.find(cwd)
     source: freeze.Frozen | Future[freeze.Scan]
     staged, commit, span = options.get("staged", False), options.get("commit"), options.get("range")
@@ -134,7 +125,7 @@ def _read(
         source = freeze.freeze_commit(repo, target.commit)
     elif target.staged:
         source = freeze.freeze_index(repo, stack.enter_context(freeze.index_copy(repo)))
-    return repo, target, read_policy(repo, target.base, options.get("policy")), repo.branch(), source
+    return repo, target, source
 
 
 def _task(task: str | None, options: Options, cwd: Path) -> tuple[str, str]:
