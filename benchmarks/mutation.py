@@ -14,12 +14,12 @@ from pathlib import Path
 
 from tests.rig import PROJECT, TOOLS
 
-GATE = "tests/test_gate_stop.py tests/test_gate_commit.py tests/test_gate_background.py"
 SUBJECTS = {
     "lanes/findings/verdict.py": "tests/test_findings.py tests/test_rounds.py",
     "lanes/findings/ledger.py": "tests/test_findings.py tests/test_rounds.py",
     "lanes/findings/reply.py": "tests/test_replies.py",
-    "lanes/gate/decide.py": GATE,
+    "lanes/gate/stop.py": "tests/test_gate_stop.py",
+    "lanes/gate/commit.py": "tests/test_gate_commit.py",
 }
 SWAPS = {
     **{ast.And: ast.Or, ast.Or: ast.And, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In},

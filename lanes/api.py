@@ -1,23 +1,24 @@
 """`review()`."""
 
 from collections.abc import Mapping
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from lanes.agents.base import Agent
 from lanes.errors import UsageError
 from lanes.files import explained
 from lanes.options import Options
 from lanes.result import Review
 from lanes.runner.prepare import prepare
-from lanes.runner.run import nothing_to_review, run
 from lanes.runner.watcher import Watcher
+
+if TYPE_CHECKING:
+    from lanes.agents.base import Agent
 
 
 def review(
     role: str | None = None,
     task: str | None = None,
     *,
-    agents: Mapping[str, Agent] | None = None,
+    agents: "Mapping[str, Agent] | None" = None,
     watcher: Watcher | None = None,
     **options: Unpack[Options],
 ) -> Review:
@@ -34,6 +35,8 @@ def review(
             if missing := {seat.agent for seat in plan.seats.values()} - set(agents):
                 raise UsageError(f"`agents` has no {min(missing)!r}. `lanes.testing.scripted()` gives both.")
             plan.realm, plan.session = "scripted", f"scripted-{plan.session}"
+        from lanes.runner.run import nothing_to_review, run  # `prepare` imported it while git worked
+
         if plan.is_empty:
             return nothing_to_review(plan, options.get("allow_empty", False))
         return run(plan, watcher, agents)

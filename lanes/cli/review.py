@@ -22,15 +22,20 @@ def review(role: str | None, task: str | None, form: str, fail_on: str | None, d
     elif dry_run:
         return _preview(plan, form)
     else:
-        result = watched(plan)
+        result = _watched(plan, form)
     print_review(result, form, plan.reports)
     sys.exit(exit_status(result.verdict, fail_on))
 
 
-def watched(plan: "Plan") -> "Review":
+def _watched(plan: "Plan", form: str) -> "Review":
+    import threading
+    from importlib import import_module
+
     from lanes.render.progress import watch
     from lanes.runner.run import Interrupted, run
 
+    if form == "text":
+        threading.Thread(target=import_module, args=["lanes.render.terminal"]).start()  # while the models work
     try:
         with watch() as watcher:
             return run(plan, watcher)

@@ -7,9 +7,7 @@ from functools import cache, cached_property
 from itertools import accumulate, pairwise
 
 from lanes.change.checkout import WHOLE_DIFF
-from lanes.change.diff import Change, compare
 from lanes.change.parts import Part, heading, pack, pieces
-from lanes.errors import AgentTurnError
 from lanes.files import digest
 from lanes.findings.locate import Place
 from lanes.prompt import Prompts, describe, fence, json_lines
@@ -38,7 +36,7 @@ class Briefing:
         self.plan, self.prompts, self.lane, self.passed = plan, prompts, lane, passed
         self.is_due = memory.request != request
         self.same_claims = memory.evidence == digest(plan.evidence)
-        self.done, self.since = set(memory.done), self._since(memory.tree)
+        self.done, self.since = set(memory.done), plan.since(memory.tree) if memory.tree and self.is_due else None
         # It has ruled on code that has changed again, which the difference from its last whole review may not show.
         if self.since and self.done - {piece.key for piece in pieces(self.since.files.values(), self.room)}:
             self.since = None
@@ -130,16 +128,6 @@ class Briefing:
         every = pieces(self.plan.change.files.values(), self.room)
         pointed = [piece for piece in every if any(piece.covers(f.file, f.line_start) for f in findings)]
         return pack(pointed if pointed and self.same_claims else every, self.room)[0]
-
-    def _since(self, tree: str | None) -> Change | None:
-        if not tree or not self.is_due:
-            return None
-        try:
-            since = compare(self.plan.repo, tree, self.plan.frozen, self.plan.rules)
-        except AgentTurnError:  # the old tree was pruned, or differs by more than the whole change may
-            return None
-        # After most of a change is thrown away, what is left is the smaller read.
-        return since if since.size <= self.plan.change.size + SMALLEST_ROOM // 10 else None
 
 
 def fitting(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,11 +1,12 @@
 """Everything that is decided before a call: the change, the lanes, the session and what they rest on."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from lanes.change.diff import Change
+from lanes.change.diff import Change, compare
 from lanes.change.freeze import Frozen
 from lanes.change.git import Repo
 from lanes.change.rules import Rules
@@ -13,11 +14,13 @@ from lanes.change.target import Target
 from lanes.config.matrix import Role, Seat
 from lanes.config.settings import Check
 from lanes.config.setup import Setup
+from lanes.errors import AgentTurnError
 from lanes.files import digest
 from lanes.records.reports import Reports
 from lanes.result import Finding, Scope
 
 CHALLENGE = "-challenge"
+SLACK = 10_000
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Plan:
     """The author's last message. A new one does not."""
     objections: list[Finding] = field(default_factory=list)
     """Findings raised by code. With any, no lane is called."""
+    _since: dict[str, Change | None] = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -72,6 +76,15 @@ class Plan:
         return digest(
             self.change.base, self.rules.paths, self.rules.exclude, self.setup.policy.fingerprint, shape, self.realm
         )
+
+    def since(self, tree: str) -> Change | None:
+        """What differs from an earlier tree, unless the whole change is the better read."""
+        if tree not in self._since:
+            self._since[tree] = None
+            with suppress(AgentTurnError):  # the tree was pruned, or differs by more than a change may
+                difference = compare(self.repo, tree, self.frozen, self.rules)
+                self._since[tree] = difference if difference.size <= self.change.size + SLACK else None
+        return self._since[tree]
 
 
 def seats_for(order: list[Seat], mode: str, agent: str | None) -> tuple[str, dict[str, Seat]]:

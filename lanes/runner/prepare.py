@@ -1,7 +1,6 @@
 """From a caller's options to a plan."""
 
 import os
-import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -28,18 +27,18 @@ from lanes.runner.plan import Plan, seats_for
 from lanes.text import size, valid_unicode
 
 TASK_LIMIT = 100_000
-NEEDED_NEXT = ("jinja2.sandbox", "filelock")
+NEEDED_NEXT = ("lanes.runner.run", "jinja2.sandbox", "filelock")
 
 
 def prepare(role: str | None, task: str | None, options: Options) -> Plan:
     refuse_confinement()
     cwd = Path(options.get("cwd", "."))
     text, name = _task(task, options, cwd)
-    threading.Thread(target=lambda: [import_module(name) for name in NEEDED_NEXT]).start()  # while we wait for git
     with ExitStack() as stack:
         repo, target, source = _read(cwd, options, stack)
         policy, branch = read_policy(repo, target.base, options.get("policy")), repo.branch()
         setup = load_setup(policy, role, options)
+        stack.enter_context(ThreadPoolExecutor(1)).map(import_module, NEEDED_NEXT)  # while we wait for git
         reports = Reports.at(repo.root, setup.settings.reports_dir, options.get("reports_dir"), cwd)
         paths = tuple(sorted({from_root(repo, cwd, path) for path in _many(options.get("paths"))}))
         rules = Rules(setup.settings.max_size, tuple(setup.settings.exclude), paths, reports.patterns())

@@ -172,8 +172,6 @@ class Round:
             if not self._checkout:
                 checkout = lease(self.plan.repo, self.plan.change, self._stop)
                 self._checkout = self._pool.submit(self._leases.enter_context, checkout)
-            if turn.lane.agent not in self._about:
-                self._about[turn.lane.agent] = self._pool.submit(turn.caller.agent.about)
         leader = self._leader(turn)
         if leader and leader.caller is not turn.caller and not leader.reached and not self.plan.resume:
             with suppress(InterruptedError):
@@ -196,6 +194,8 @@ class Round:
             folder = self._checkout.result()
         except InterruptedError:
             raise LaneError("interrupted", "The review was interrupted") from None
+        if lane.agent not in self._about:
+            self._about[lane.agent] = self._pool.submit(caller.agent.about)
         keep = self._keeps_conversation(turn)
         call = Call(
             prompt=prompt,
@@ -214,7 +214,7 @@ class Round:
             lane, step + (f" part {number + 1} of {total}" if number is not None and total > 1 else "")
         )
         lane.reused, started = False, time.monotonic()
-        threading.Timer(0.03, validator, ["reply"]).start()  # imported while the model works
+        self._pool.submit(validator, "reply")  # imported while the model works
         try:
             reply, answer = caller.reply(call, lane.usage)
         finally:
