@@ -8,7 +8,6 @@ from lanes.files import explained
 from lanes.options import Options
 from lanes.result import Review
 from lanes.runner.prepare import prepare
-from lanes.runner.watcher import Watcher
 
 if TYPE_CHECKING:
     from lanes.agents.base import Agent
@@ -19,7 +18,6 @@ def review(
     task: str | None = None,
     *,
     agents: "Mapping[str, Agent] | None" = None,
-    watcher: Watcher | None = None,
     **options: Unpack[Options],
 ) -> Review:
     """Review a change, as the command does, and print nothing.
@@ -39,6 +37,6 @@ def review(
 
         if plan.is_empty:
             return nothing_to_review(plan, options.get("allow_empty", False))
-        return run(plan, watcher, agents)
+        return run(plan, agents=agents)
     except OSError as error:
         raise explained(error) from error

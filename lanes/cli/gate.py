@@ -1,12 +1,15 @@
 """`agent-turn gate` and `agent-turn claude`."""
 
+import signal
 import sys
+import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from lanes.cli.options import choice, role_names, text_or_json
-from lanes.errors import UsageError
+from lanes.errors import AgentTurnError, UsageError
 
 if TYPE_CHECKING:
     from lanes.change.git import Repo
@@ -55,8 +58,6 @@ def off() -> None:
 @text_or_json
 def status(wait: bool, form: str) -> None:
     """Say what is approved, running or open, and whether the hooks would fire."""
-    import time
-
     from lanes.cli.output import print_json, print_notices
     from lanes.gate.outcome import HEADLINE
     from lanes.gate.status import describe_gate
@@ -74,7 +75,7 @@ def status(wait: bool, form: str) -> None:
     _print(known.say("inert" if report["problems"] else "fires", hosts=", ".join(report["hosts"]) or "claude"))
     _print(*(f"- {problem}" for problem in report["problems"]))
     if "tree" in report:
-        _print(known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8]))
+        _print(_standing(known, report))
         _print(*("- " + HEADLINE.format(**finding) for finding in report["findings"]))
         _print(report["error"], report["retrospectives"] and known.say("retro_due"))
     print_notices(report["notices"])
@@ -90,7 +91,7 @@ def check() -> None:
         _print("The gate is off, so nothing is approved. Switch it on with `agent-turn gate on`.")
         sys.exit(1)
     report = tree_status(known)
-    _print(known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8]))
+    _print(_standing(known, report))
     sys.exit(0 if report["approved"] else 1)
 
 
@@ -99,14 +100,12 @@ def check() -> None:
 @click.option("--retro", is_flag=True, help="Sign the waiting retrospectives instead.")
 def accept(reason: str, retro: bool) -> None:
     """Let the working tree through as it is, on the record."""
-    from pathlib import Path
-
     from lanes.gate import retro as retrospective
     from lanes.gate import switch
     from lanes.gate.state import Gate
     from lanes.runner.answers import valid_reason
 
-    known = Gate.require(Path.cwd())
+    known = Gate.require(_repo().root)
     if not retro:
         tree = switch.accept(known, valid_reason(reason))
         _print(known.say("status_approved", tree=tree[:12]))
@@ -123,7 +122,6 @@ def accept(reason: str, retro: bool) -> None:
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def claude(arguments: tuple[str, ...]) -> None:
     """Start Claude Code, gated for this run alone."""
-    import signal
     import subprocess
 
     from lanes.agents.base import LaneError, find_program
@@ -158,15 +156,16 @@ def _repo() -> "Repo":
 
 def _find() -> "Gate | None":
     """A damaged pin must not stand in the way of `on` and `off`."""
-    from contextlib import suppress
-
-    from lanes.errors import AgentTurnError
     from lanes.gate.state import Gate
 
     root = _repo().root
     with suppress(AgentTurnError):
         return Gate.find(root)
     return None
+
+
+def _standing(known: "Gate", report: dict[str, Any]) -> str:
+    return known.say(f"status_{report['state']}", tree=report["tree"][:12], baseline=report["baseline"][:8])
 
 
 def _pinned(known: "Gate") -> list[str]:

@@ -8,6 +8,7 @@ from lanes.gate import retro, views
 from lanes.gate.evidence import Item
 from lanes.gate.state import Gate
 from lanes.prompt import fence
+from lanes.render import words
 from lanes.result import Finding, Review
 from lanes.text import mask, one_line, printable, valid_unicode
 
@@ -39,18 +40,18 @@ class Outcome:
 
     @classmethod
     def of(cls, review: Review) -> "Outcome":
-        failed = {lane.name: lane.error for lane in review.lanes if lane.error}
+        failed = {lane.name for lane in review.lanes if lane.error}
         counting = [finding for finding in review.findings if finding.counts]
         return cls(
             verdict=review.verdict,
             tree=review.change.tree,
             base=review.change.base,
             # A lane that is down cannot see that its earlier finding was fixed.
-            blocks=any(f.round == review.round or set(f.owners) - set(failed) for f in counting),
+            blocks=any(f.round == review.round or set(f.owners) - failed for f in counting),
             by_lanes=bool(review.lanes),
-            problem=" ".join(f"{name}: {error.kind}: {error.message}" for name, error in failed.items()),
+            problem=" ".join(words.failures(review)),
             findings=[brief(finding) for finding in counting],
-            next_steps=[step for lane in review.lanes for step in lane.next_steps],
+            next_steps=words.next_steps(review),
             notices=review.notices,
         )
 

@@ -41,11 +41,8 @@ def open_defects(review: Review) -> Iterator[tuple[Finding, Finding | None]]:
 
 
 def marks(review: Review, finding: Finding) -> list[str]:
-    keys = [
-        "mark_new" if finding.round == review.round else "mark_carried",
-        "raised_by",
-        f"standing_{finding.standing}",
-    ]
+    keys = ["mark_new" if finding.round == review.round else "mark_carried", "raised_by"]
+    keys += [] if finding.standing == "unexamined" and finding.rulings else [f"standing_{finding.standing}"]
     keys += ["mark_late"] * finding.late + ["mark_unverified"] * bool(finding.file and finding.location == "unverified")
     return [say(review.locale, key, number=finding.round, lanes=" + ".join(finding.raised_by)) for key in keys]
 
