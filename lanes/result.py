@@ -164,6 +164,8 @@ class Review:
     """`empty` is only returned under `allow_empty`, and never recorded."""
     role: str
     task: str
+    title: str
+    """The first line of the task's text, or else `task`."""
     session: str
     round: int
     mode: str

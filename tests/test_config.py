@@ -124,10 +124,11 @@ def test_the_dual_lane_switch_runs_the_first_lane_alone(user, monkeypatch, prefi
         ("", {"AGENT_TURN_CLAUDE_LANE_EFFORT": "ultra"}, "AGENT_TURN_CLAUDE_LANE_EFFORT: claude has no effort 'ultra'"),
         ("", {"AGENT_TURN_AUTH": "free"}, "AGENT_TURN_AUTH: `auth` cannot be 'free'"),
         ("", {"BIDMATE_DUAL_LANE_ADVERSARIAL": "maybe"}, "BIDMATE_DUAL_LANE_ADVERSARIAL: "),
-        ("", {"AGENT_TURN_EXCLUDE": "{"}, "JSON"),
+        ("", {"AGENT_TURN_EXCLUDE": "vendor/"}, "AGENT_TURN_EXCLUDE must hold JSON"),
         ("timeuot = 5", {}, "config.toml: there is no setting `timeuot`"),
         ("[gate]\nwiat = 5", {}, "no setting `gate.wiat`"),
         ("[gate]\ntriggers = []", {}, "needs a trigger"),
+        ("timeout = true", {}, "must be a number"),
         ("timeout = -5", {}, "greater than 0"),
         ("My settings\nmode = 'cross'", {}, "line 1"),
         ("mode = 'cross'\nMODE = 'self'", {}, "two ways"),
@@ -143,6 +144,28 @@ def test_bad_settings_name_their_place_and_cause(monkeypatch, config, variables,
 
     with pytest.raises(UsageError, match=re.escape(message)):
         load(config)
+
+
+def test_a_fault_in_the_users_own_file_names_that_file_and_a_role_of_another_repository_is_none(user):
+    team = '[lanes.codex]\neffort = "low"'
+    write(user.home, {".config/agent-turn/config.toml": '[roles.a11y.claude]\neffort = "max"'})
+    assert seat(load(team), "reviewer", "codex").effort == "low"
+
+    write(user.home, {".config/agent-turn/config.toml": '[lanes]\ncodex = "gpt-5.5"'})
+    with pytest.raises(UsageError, match=r"\.config/agent-turn/config\.toml: `lanes\.codex`"):
+        load(team)
+
+
+def test_a_misspelt_variable_or_prompt_file_gets_a_notice(monkeypatch):
+    monkeypatch.setenv("AGENT_TURN_CODEX_MODEL", "x")
+    monkeypatch.setenv("AGENT_TURN_CODEX_LANE_CI_MODEL", "x")
+
+    notices = Setup.load(Policy({"prompts/policy/severity.md": "x"}), {}).notices
+
+    assert [notice.split()[0] for notice in notices] == [
+        ".agent-turn/prompts/policy/severity.md",
+        "AGENT_TURN_CODEX_MODEL",
+    ]
 
 
 def test_a_repository_sets_no_program_login_mode_or_outside_path(monkeypatch):

@@ -235,6 +235,25 @@ def test_a_token_is_masked_after_an_escape(before):
     assert mask(before + SECRETS[1]) == before + "[masked]"
 
 
+@pytest.mark.parametrize(
+    ("label", "secret"),
+    [
+        ('SECRET_KEY = "', "d8f7a6s5d4f3g2h1"),
+        ("api_key: ", "0123456789abcdef"),
+        ("Authorization: Basic ", "dXNlcjpwYXNzd29yZA"),
+        ("+27 ", "Zk3vQ9xTb2LmW8eYp1A="),
+    ],
+)
+def test_a_secret_is_masked_by_its_label_or_its_padding(label, secret):
+    assert mask(label + secret) == label + "[masked]"
+
+
+def test_masking_hides_no_code():
+    code = "+1 # -----BEGIN PRIVATE KEY-----\n+2 ADMIN = True\n+3 connect(token=self.oauth2_token)\n"
+
+    assert mask(code) == code
+
+
 def test_the_home_folder_and_labelled_secrets_are_masked_and_ordinary_code_is_not(user):
     assert (
         mask(f"{user.home}/src https://me:hunter2@host password: 'c0rrect-horse-b'")

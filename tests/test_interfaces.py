@@ -54,6 +54,16 @@ def test_bad_usage_exits_2_with_its_cause_and_no_traceback(user, repo, words, ca
     assert cause in done.stderr and "Traceback" not in done.stderr
 
 
+def test_a_refusal_and_a_dry_run_keep_names_and_tasks_inert(user):
+    hostile = "x\n::error::forged ##[error] ghp_" + "A1b2" * 9
+    repo = user.repo({}, {hostile: "x\n" * 100})
+
+    for words in (["--max-size", "10"], ["--dry-run", "--task", hostile]):
+        done = user.run("agent-turn", *words, cwd=repo)
+        shown = done.stdout + done.stderr
+        assert "forged" in shown and not any(part in shown for part in ("\n::", "##[", "ghp_A1b2"))
+
+
 def test_an_empty_change_is_never_an_approval(user):
     clean = user.repo({"a.py": "x\n"})
 

@@ -157,6 +157,7 @@ def test_the_lanes_that_run_inherit_the_findings_of_one_that_does_not(run):
     [
         ({"file": "a.py", "line": 5}, True),
         ({"file": "a.py", "line": 5, "severity": "blocker"}, False),
+        ({"file": "a.py", "line": 5, "quote": "line_5 = 5"}, True),
         ({"file": "a.py", "line": 30}, False),
         ({"file": "a.py", "line": 5, "quote": "invented"}, False),
         ({"file": "old.py", "line": 1}, False),
@@ -253,6 +254,24 @@ def test_an_inherited_finding_goes_back_to_its_owner(run):
     run(agent="codex", codex=failure("quota"))
 
     assert_finding(run(codex=rule_all("withdrawn"), edits=edited(30)), state="open", owners=["claude"])
+
+
+def test_a_lane_that_confirmed_an_inherited_finding_stays_an_owner(run):
+    run(claude=BLOCKED)
+    run(agent="codex", codex=rule_all("confirm"))
+
+    assert_finding(run(claude=rule_all("fixed"), edits=edited(30)), state="open", owners=["codex"])
+
+
+def test_a_finding_keeps_each_lanes_latest_ruling_when_it_is_raised_again(run):
+    run(codex=BLOCKED, claude=rule_all("confirm"))
+    result = run(codex=rule_all("unsure"), edits=edited(30))
+    assert [(one.lane, one.stance) for one in result.findings[0].rulings] == [
+        ("claude", "confirm"),
+        ("codex", "unsure"),
+    ]
+
+    assert [one.lane for one in run(codex=BLOCKED, edits=edited(31)).findings[0].rulings] == ["claude"]
 
 
 def test_a_warning_beside_new_code_in_lines_never_shown_is_not_late(run):

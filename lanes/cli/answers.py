@@ -34,6 +34,8 @@ def waive(name: str, reason: str, reports_dir: str | None) -> None:
     if gate := Gate.find(repo.root):
         after_waiver(gate)
     click.echo(f"Waived {finding.id}. Review again for the new verdict; an unchanged tree costs no call.")
+    if finding.folded_with:
+        click.echo(f"The other lane's {finding.folded_with} reads like the same defect, and stays open on its own.")
 
 
 COMMANDS = [dispute, waive]

@@ -8,6 +8,7 @@ from lanes.change.target import find_target
 from lanes.config.policy import Policy
 from lanes.config.setup import Setup
 from lanes.errors import UsageError
+from lanes.options import DEFAULT_REPORTS
 from lanes.records.reports import Reports
 from lanes.runner.prepare import read_policy
 
@@ -30,6 +31,10 @@ def setup(repo: Repo | None, source: str | None = None) -> Setup:
 
 
 def reports(flag: str | None) -> tuple[Repo, Reports]:
-    repo = Repo.find(Path.cwd())
-    setting = "" if flag else setup(repo).settings.reports_dir
-    return repo, Reports.at(repo.root, setting, flag, Path.cwd())
+    """The base's folder, unless only a `--policy worktree` review has left records."""
+    repo, named = Repo.find(Path.cwd()), []
+    for source in () if flag else ("base", "worktree"):
+        with suppress(UsageError):  # broken settings do not lock a person out of the records
+            named.append(setup(repo, source).settings.reports_dir)
+    found = [Reports.at(repo.root, setting, flag, Path.cwd()) for setting in named or [DEFAULT_REPORTS]]
+    return repo, next((one for one in found if one.folder.exists()), found[0])

@@ -3,6 +3,8 @@
 import sys
 from typing import TYPE_CHECKING, Any, cast
 
+from lanes.errors import UsageError
+
 if TYPE_CHECKING:
     from lanes.options import Options
     from lanes.result import Review
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 def review(role: str | None, task: str | None, form: str, fail_on: str | None, dry_run: bool, **options: Any) -> None:
     from lanes.runner.prepare import prepare
 
+    if dry_run and form not in ("text", "json"):
+        raise UsageError(f"--dry-run has no --format {form}. Use text or json.")
     plan = prepare(role, task, cast("Options", options))
 
     from lanes.cli.output import exit_status, print_review
@@ -45,6 +49,7 @@ def _watched(plan: "Plan", form: str) -> "Review":
 
 def _preview(plan: "Plan", form: str) -> None:
     from lanes.cli.output import print_json, print_notices
+    from lanes.render.logs import no_commands
     from lanes.result import plain
     from lanes.runner.run import preview
     from lanes.text import mask, mask_all, one_line, printable, size
@@ -71,7 +76,7 @@ def _preview(plan: "Plan", form: str) -> None:
         lines.append(
             f"{name}: {seat.model} / {seat.effort}, " + (f"prompts of {sizes}" if sizes else "saved reply, no call")
         )
-    print("\n".join(one_line(mask(line)) for line in lines))
+    print(no_commands("\n".join(one_line(mask(line)) for line in lines)))
     for name in plan.seats:
         for number, prompt in enumerate(prompts[name], 1):
-            print(f"\n──── {name}, prompt {number} ────\n{printable(mask(prompt))}", end="")
+            print(f"\n──── {name}, prompt {number} ────\n{no_commands(printable(mask(prompt)))}", end="")

@@ -91,9 +91,9 @@ def load_matrix(policy: Policy, layers: list[Layer], flags: Mapping[str, str | N
     roles = [
         _read(Role, policy, name, {"label": slug, **policy.toml(name), "slug": slug}) for name, slug in slugs.items()
     ]
-    for where, table in layers:
-        if unknown := set(table.get("roles", {})) - {_key(role.slug) for role in roles}:
-            raise _no_such_role(f"{min(unknown)} (in {where})", roles)
+    where, shared = layers[0]  # the user's own file may name a role that only some repositories have
+    if unknown := set(shared.get("roles", {})) - {_key(role.slug) for role in roles}:
+        raise _no_such_role(f"{min(unknown)} (in {where})", roles)
     return [Row(role, [_seat(role, agent, models, policy, layers, flags) for agent in role.order]) for role in roles]
 
 
@@ -163,5 +163,5 @@ def _seat(
         model_source=model_source,
         effort_source=effort_source,
         tier=next(known, None),
-        successor=tier.successor if model_source == "bundled" else None,
+        successor=tier.successor if model == tier.model and model_source == policy.source(MODELS) else None,
     )

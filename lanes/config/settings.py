@@ -47,6 +47,12 @@ def _up_to(most: int) -> Step:
     return Step("after", check)
 
 
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
 def _keeps_names_whole(command: str) -> str:
     if not command.strip():
         raise ValueError("an empty command would always pass")
@@ -58,11 +64,12 @@ def _keeps_names_whole(command: str) -> str:
 
 AnyCase = Step("before", lambda value: value.strip().lower() if isinstance(value, str) else value)
 OneOrMany = Step("before", lambda value: [value] if isinstance(value, str) else value)
+NotABoolean = Step("before", _no_boolean)
 AgentName = Annotated[Literal["claude", "codex"], AnyCase]
 Mode = Annotated[Literal["sequential", "cross", "self"], AnyCase]
 Trigger = Annotated[Literal["stop", "commit"], AnyCase]
 Inside = Annotated[str, Step("after", inside)]
-Seconds = Annotated[float, _up_to(86_400)]
+Seconds = Annotated[float, NotABoolean, _up_to(86_400)]
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class GateSettings:
     triggers: Annotated[list[Trigger], OneOrMany] = field(default_factory=lambda: ["stop", "commit"])
     enforcement: Annotated[Literal["required", "advisory"], AnyCase] = "required"
     session: Annotated[Literal["persist", "fresh"], AnyCase] = "persist"
-    max_rounds: Annotated[int, _up_to(8)] = 3  # Claude Code overrides a ninth block
+    max_rounds: Annotated[int, NotABoolean, _up_to(8)] = 3  # Claude Code overrides a ninth block
     wait: Seconds = 900
     retrospective: bool = False
     auto_fix: bool = False

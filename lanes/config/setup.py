@@ -22,5 +22,5 @@ class Setup:
         notices: list[str] = []
         layers = file_layers(policy, notices)
         notices += [f"{FOLDER}/{name} replaces no bundled file, and no prompt includes it." for name in policy.unused()]
-        settings = load_settings(dict(flags), layers, policy.origin)
+        settings = load_settings(dict(flags), layers, policy.origin, notices)
         return cls(policy, settings, load_matrix(policy, layers, flags), notices)

@@ -1,6 +1,7 @@
 """Where settings come from, in order: flags, variables, the repository's file, the user's file."""
 
 import os
+import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from platformdirs import user_config_path
 
 from lanes.config.policy import FOLDER, Policy, parse_toml
 from lanes.config.settings import Settings, inside
-from lanes.errors import UsageError
 from lanes.files import decode
 
 PREFIXES = ("AGENT_TURN_", "BIDMATE_")
+LANE_VARIABLE = re.compile(r"(CLAUDE|CODEX)_LANE(_\w+)?_(MODEL|EFFORT)|INSIDE_LANE|COMPLETE")
 PERSONAL = ("auth", "claude_path", "codex_path", "companion")
 Layer = tuple[str, dict[str, Any]]
 """A source's name, and its values."""
@@ -47,18 +48,17 @@ def user_file() -> Path:
     return user_config_path("agent-turn", appauthor=False) / "config.toml"
 
 
-def load_settings(flags: dict[str, Any], layers: list[Layer], origin: str) -> Settings:
+def load_settings(flags: dict[str, Any], layers: list[Layer], origin: str, notices: list[str]) -> Settings:
     names = [setting.name for setting in fields(Settings)]
     given = {name: flags[name] for name in names if flags.get(name) is not None}
-    in_variables = {
-        name.upper().removeprefix(PREFIXES[0]).lower()
-        for name, value in os.environ.items()
-        if value and name.upper().startswith(PREFIXES[0])
-    } & set(names)
-    if unread := in_variables & {"lanes", "roles"}:
-        raise UsageError(
-            f"{PREFIXES[0]}{min(unread).upper()} sets no model. Use one such as AGENT_TURN_CODEX_LANE_MODEL."
-        )
+    ours = [name.upper().removeprefix(PREFIXES[0]) for name in os.environ if name.upper().startswith(PREFIXES[0])]
+    in_variables = {name for name in ours if name.lower() in names}
+    unread = [
+        name
+        for name in ours
+        if name in ("LANES", "ROLES") or not (name in in_variables or LANE_VARIABLE.fullmatch(name))
+    ]
+    notices += [f"{PREFIXES[0]}{name} is no setting, and has no effect. See docs/configuration.md." for name in unread]
     others = {"companion": ("CODEX_COMPANION", os.environ.get("CODEX_COMPANION"))}
     others["dual_lane_adversarial"] = variable("DUAL_LANE_ADVERSARIAL") or ("", None)
     below = [(name, {key: value}) for key, (name, value) in others.items() if value]

@@ -1,12 +1,12 @@
 """Merging and checking what a user wrote, with pydantic-settings."""
 
 import os
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import ByteSize, ConfigDict, Field, ValidationError, create_model
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsError
 
-from lanes.config.settings import Settings
+from lanes.config.settings import NotABoolean, Settings
 from lanes.errors import UsageError
 
 T = TypeVar("T")
@@ -25,18 +25,18 @@ def merge(given: dict[str, Any], prefix: str, below: list[tuple[str, dict[str, A
     declared: dict[str, Any] = {
         name: (kind, Field(defaults[name], validate_default=False)) for name, kind in Settings.__annotations__.items()
     }
-    declared["max_size"] = (ByteSize, Field(defaults["max_size"], gt=0))
+    declared["max_size"] = (Annotated[ByteSize, NotABoolean], Field(defaults["max_size"], gt=0))
+    for where, table in below:  # each alone, so that a fault is laid at the right door
+        validated(create_model("Table", __config__=ConfigDict(extra="forbid"), **declared), table, where)
     try:
         merged = dict(create_model("Settings", __base__=Layered, **declared)(**given))
     except SettingsError as error:
-        raise UsageError(f"A variable that starts with {prefix} must hold JSON: {error}.") from None
+        name = prefix + str(error).split('"')[1].upper()
+        raise UsageError(f'{name} must hold JSON, such as ["vendor/"] for a list.') from None
     except ValidationError as error:
-        key = str(error.errors()[0]["loc"][0])
-        places = [("The options", key in given), (name := prefix + key.upper(), os.environ.get(name))]
-        places += [(name, key in table) for name, table in below]
-        raise _explain(
-            error, error.errors()[0]["loc"], next((place for place, has in places if has), "The settings")
-        ) from None
+        steps = error.errors()[0]["loc"]
+        name = prefix + str(steps[0]).upper()
+        raise _explain(error, steps, name if steps[0] not in given and name in os.environ else "The options") from None
     return Settings(**{**merged, "max_size": int(merged["max_size"])})
 
 

@@ -53,6 +53,7 @@ class Fate:
     severity: str = ""
     standing: str = ""
     state: str = ""
+    compared: bool = False
     shared: bool = False
     author_disputed: bool = False
 
@@ -60,7 +61,7 @@ class Fate:
 class Tally:
     def __init__(self) -> None:
         self.pairings: dict[tuple[object, ...], Pairing] = {}
-        self.fates: dict[tuple[str, str], Fate] = {}
+        self.fates: dict[str, Fate] = {}
         self.turns: dict[str, Event] = {}
 
     def add(self, event: Event) -> None:
@@ -72,9 +73,9 @@ class Tally:
             if event["lanes"]:  # else a check failed, and no lane ran
                 self._round(event, [turns[lane["name"]] for lane in event["lanes"]])
         elif kind == "waive":
-            self.fates[event["task"], event["id"]].state = "waived"
+            self.fates[event["id"]].state = "waived"
         elif kind == "dispute":
-            self.fates[event["task"], event["id"]].author_disputed = True
+            self.fates[event["id"]].author_disputed = True
 
     def _round(self, final: Event, turns: list[Event]) -> None:
         seats = [(turn["lane"]["name"], turn["lane"]["model"], turn["lane"]["effort"]) for turn in turns]
@@ -93,12 +94,13 @@ class Tally:
             pairing.lanes[ranks[1] > ranks[0]].stricter += ranks[0] != ranks[1]
         by_name = {lane.name: lane for lane in pairing.lanes}
         for finding in final["findings"]:
-            name = (final["task"], finding["id"])
+            name = finding["id"]
             if name not in self.fates and (raiser := by_name.get(finding["raised_by"][0])):
                 self.fates[name] = Fate(raiser)
             if fate := self.fates.get(name):
                 fate.severity, fate.state = finding["severity"], finding["state"]
                 # Closing a finding drops its twin and replaces the rulings on it, so these two are kept.
+                fate.compared |= len(ranks) == len(turns)
                 fate.shared |= len(finding["raised_by"]) > 1
                 if finding["standing"] != "unexamined":
                     fate.standing = finding["standing"]
@@ -117,7 +119,7 @@ def summarise(events: Iterable[Event]) -> list[Pairing]:
         lane.confirmed += fate.standing == "confirmed"
         lane.refuted += fate.standing == "disputed"
         lane.author_disputed += fate.author_disputed
-        if not fate.shared:
+        if fate.compared and not fate.shared:
             lane.alone += 1
             lane.alone_by_severity[fate.severity] += 1
             lane.alone_by_state[fate.state] += 1

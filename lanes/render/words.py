@@ -16,7 +16,9 @@ def subtitle(review: Review) -> str:
 
 
 def scope(review: Review) -> str:
-    return f"{review.change.target} · {say(review.locale, 'files', count=len(review.change.files))}"
+    files, skipped = len(review.change.files), len(review.change.skipped)
+    left_out = f" · {say(review.locale, 'skipped')}: {skipped}" * bool(skipped)
+    return f"{review.change.target} · {say(review.locale, 'files', count=files)}{left_out}"
 
 
 def tally(review: Review) -> str:

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from lanes import files
 from lanes.change.git import Repo
 from lanes.errors import UsageError
+from lanes.findings.fold import fold
 from lanes.records import session as sessions
 from lanes.records.reports import Reports
 from lanes.records.session import Session
@@ -61,7 +63,10 @@ def _answer(
                 change(session, finding, reason)
                 reports.log(event, task=session.task, session=session.name, id=name, reason=reason)
                 files.write_json(path, session)
-                answered = answered or finding
+                twin = fold(
+                    [replace(finding, state="open"), *(f for f in session.findings.values() if f is not finding)]
+                )
+                answered = answered or replace(finding, folded_with=twin[name].id if name in twin else None)
     if not answered:
         raise UsageError(
             f"No open finding of a lane has the id {name} in this work tree: it may be closed or waived already. "

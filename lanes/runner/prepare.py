@@ -75,6 +75,8 @@ def make_plan(repo: Repo, setup: Setup, target: Target, rules: Rules, frozen: fr
     if not settings.dual_lane_adversarial:
         agent, mode = agent or row.role.first, "sequential"
         notices.append(f"DUAL_LANE_ADVERSARIAL is off: {agent} reviews alone.")
+    elif agent and mode != "self":
+        notices.append(f"The option or setting `agent` is {agent}: it reviews alone.")
     running, seats = seats_for(row.seats, mode, agent)
     notices += Row(row.role, list(seats.values())).notices()
     freeze.hold(repo, frozen)

@@ -21,7 +21,7 @@ from lanes.runner.checks import check_change
 from lanes.runner.plan import Plan
 from lanes.runner.round import Round
 from lanes.runner.watcher import Watcher
-from lanes.text import mask_all
+from lanes.text import mask, mask_all, one_line
 
 LARGEST_FILE_SEARCHED = 8_000_000
 SESSIONS_LOOKED_AT = 10
@@ -184,6 +184,7 @@ def _review(plan: Plan, number: int, verdict: Verdict, lanes: list[Lane], findin
         verdict=verdict,
         role=plan.role.slug,
         task=plan.task,
+        title=one_line(mask(plan.task_text.partition("\n")[0].lstrip("# ")), 120) or plan.task,
         session=plan.session,
         round=number,
         mode=plan.mode,
