@@ -2,6 +2,7 @@
 
 import pytest
 
+from lanes.gate import outcome
 from lanes.gate.state import Gate
 from lanes.testing import reply
 from tests.rig import write
@@ -30,6 +31,7 @@ PLAIN = [
     "if true; then git commit -am Fix; fi",
     "git ci -m Fix",
     "git save",
+    "cd sub && git status 2>&1 | head -3 && git add ../a.py && git commit -m Fix",
     "git fetch -q && git commit -am Fix | tee ../log && git stash list",
     'echo Fix > ../message && cd "$(git rev-parse --show-toplevel)" && git commit -aF ../message',
     "git -c alias.x=commit x -am Fix",
@@ -71,6 +73,9 @@ def test_however_git_is_spelled_the_commit_is_reviewed_then_denied_or_allowed(au
         ("git stash pop && git commit -am Fix", "Split it"),
         ('git commit -am "$(make format)"', "Split it"),
         ("git merge other && git push", "Split it"),
+        ("git merge -Xtheirs other && git push", "Split it"),
+        ("git cherry-pick -Xignore-space-change other", "--no-commit"),
+        ("git rebase -x 'git commit --amend' main", "--no-commit"),
         ("sh release.sh && git push", "Split it"),
         ("git tag v1 side && git push origin v1", "Split it"),
         ("git commit $FLAGS", "plain"),
@@ -112,6 +117,7 @@ def test_a_commit_whose_content_cannot_be_known_is_denied_at_no_call(author, com
         "pip install ../agent-turn",
         "sed -n 1,20p .claude/settings.local.json",
         "git cherry-pick --skip",
+        "git rebase origin/push-notifications",
         "python - <<'EOF'\nopen('notes', 'w').write('The system runs git commit')\nEOF",
         "mkdir ../scratch && cd ../scratch && git init && git commit --allow-empty -m x",
     ],
@@ -158,11 +164,12 @@ def test_approved_content_can_be_committed_while_later_work_is_rejected(author):
 def test_a_withheld_credential_was_never_approved(author):
     author.edit("a.py", GOOD + "\n")
     author.edit(".env", "KEY=1\n")
-    author.stop()
+    author.shell("git add a.py")
+    author.edit("a.py", GOOD + "\n\n")
 
-    decision, reason = author.shell("git add -A && git commit -m Fix")
+    decision, reason = author.shell("git add .env && git commit -m Fix")
 
-    assert decision == "deny" and ".env" in reason and "Leave them out" in reason
+    assert decision == "deny" and ": .env. Leave them out" in reason
 
 
 def test_after_an_approved_commit_only_new_work_is_reviewed(author, user):
@@ -222,13 +229,51 @@ def test_a_push_waits_for_a_commit_that_a_git_hook_may_rewrite(author):
     assert "Split it" in author.shell("git commit -am Fix && git push origin main")[1]
 
 
-def test_a_file_edited_during_the_review_is_not_committed_on_its_approval(author):
+@pytest.mark.parametrize("command", ["git commit -am Fix", "git commit -m Fix"])
+def test_a_file_edited_during_the_review_is_not_committed_on_its_approval(author, user, command):
+    def meddle(call):
+        write(author.repo, {"a.py": BUG + "\n"})
+        user.git(author.repo, "add", "a.py")
+        write(author.repo, {"a.py": BUG + "\n\n"})
+        return reply()
+
     author.edit("a.py", GOOD + "\n")
-    author.lanes["codex"].steps = [lambda call: write(author.repo, {"a.py": BUG + "\n"}) or reply()]
+    author.shell("git add a.py")
+    author.lanes["codex"].steps = [meddle]
 
-    decision, reason = author.shell("git commit -am Fix")
+    decision, reason = author.shell(command)
 
-    assert decision == "deny" and "edited during the review" in reason
+    assert decision == "deny" and "edited during the review: a.py" in reason
+
+
+def test_a_commit_waits_for_a_review_that_is_still_running_and_for_a_tree_that_can_be_frozen(author, monkeypatch):
+    author.edit("a.py", GOOD + "\n")
+    monkeypatch.setattr(outcome, "await_audit", lambda gate: None)
+    assert "still running" in author.shell("git commit -am Fix")[1]
+
+    author.edit("huge.txt", "x" * 20_000_000)
+    assert author.shell("git commit -am Fix")[0] == "deny"
+
+
+def test_a_commit_by_paths_is_judged_though_one_of_them_is_removed(author):
+    author.shell("git rm -q sub/keep")
+    author.stop()
+    author.edit("a.py", BUG + "\n")
+
+    assert author.shell("git commit -m Fix a.py sub/keep")[0] == "deny"
+
+
+def test_a_branch_approved_in_another_work_tree_can_be_pushed(author, user):
+    author.shell("git worktree add -q ../linked")
+    linked = Author(user, user.root / "linked")
+    linked.edit("a.py", GOOD + "\n")
+    linked.shell("git commit -qam Fix")
+
+    assert author.shell("git push -q origin linked")[0] is None
+
+
+def test_other_tools_keys_of_the_same_names_are_no_commands(author):
+    assert author.permit("mcp__run", command=["git", "status"], file_path=None) == (None, "")
 
 
 def test_a_turn_whose_commit_was_refused_is_not_an_idle_one(author):

@@ -109,6 +109,13 @@ def test_a_crash_lets_no_commit_through_and_traps_no_turn(user, author, damaged,
     assert gate(user, author.repo, "on").returncode == 0 and "will fire" in gate(user, author.repo, "status").stdout
 
 
+@pytest.mark.parametrize("words", [["--bare"], ["--settings", '{"disableAllHooks": true}'], ["--settings=off.json"]])
+def test_a_gated_run_refuses_arguments_that_switch_hooks_off(user, words):
+    done = user.run("agent-turn", "claude", *words, cwd=user.repo({"off.json": '{"disableAllHooks":true}'}))
+
+    assert done.returncode == 2 and "switches" in done.stderr
+
+
 def test_a_hook_that_cannot_start_still_refuses_commits(author):
     write(author.repo, {LOCAL: (author.repo / LOCAL).read_text().replace(sys.executable, "/gone/python")})
 

@@ -1,8 +1,11 @@
 """When an agent may finish its turn."""
 
+from unittest import mock
+
 import pytest
 
-from lanes import review, testing
+from lanes import AgentTurnError, UsageError, review, testing
+from lanes.gate import outcome
 from lanes.gate.state import Gate
 from lanes.gate.status import tree_status
 from lanes.testing import failure, finding, reply
@@ -213,6 +216,7 @@ def test_a_stop_answers_for_each_work_tree_that_the_turn_edited(gated, user, com
     write(user.root / "linked", {"theirs.py": "x\n"})
     author.prompt()
     author.shell(command.format(bug=BUG))
+    write(user.root / "linked", {"a.py": BUG + "\n"})
 
     assert blocked(author.stop()) is command.startswith("cd")
 
@@ -242,6 +246,117 @@ def test_an_idle_turn_reminds_of_a_rejection_and_hears_a_dispute(gated):
     lanes["codex"].steps = lanes["claude"].steps = [rule_all("withdrawn")]
     author.shell(f"agent-turn dispute {only_id(author)} 'By design.'")
     assert "agent-turn: approved" in author.stop()["systemMessage"]
+
+
+def test_rejected_work_that_a_person_commits_to_a_branch_stays_the_authors(gated, user):
+    author, _ = gated(max_rounds=1)
+    author.edit("a.py", BUG + "\n")
+    author.stop(), author.stop()
+    user.git(author.repo, "switch", "-c", "later")
+    user.commit(author.repo)
+    author.prompt()
+    author.edit("b.py", "more = 1\n")
+
+    assert blocked(author.stop())
+
+
+@pytest.mark.parametrize("undo", ["a person's reset", "an aborted merge"])
+def test_history_that_is_left_behind_is_not_the_authors_deletion(gated, user, undo):
+    author, lanes = gated()
+    user.git(user.root, "clone", author.repo, "origin")
+    user.commit(user.root / "origin", {"theirs.py": "x\n"})
+    user.git(author.repo, "remote", "add", "origin", user.root / "origin")
+    user.git(author.repo, "fetch")
+    user.git(author.repo, "merge", "origin/main", *["--no-ff", "--no-commit"] * ("merge" in undo))
+    author.stop()
+    user.git(author.repo, *(["merge", "--abort"] if "merge" in undo else ["reset", "--hard", "HEAD~"]))
+    author.prompt()
+    author.edit("a.py", GOOD + "\n")
+
+    assert "approved" in author.stop()["systemMessage"] and "theirs.py" not in lanes["codex"].calls[0].prompt
+
+
+@pytest.mark.parametrize("end", ["stop", "prompt"])
+def test_an_agents_switch_of_branch_does_not_make_the_next_one_its_own(gated, user, end):
+    author, lanes = gated()
+    author.shell("git switch -qc mine")
+    getattr(author, end)()
+    user.git(author.repo, "switch", "-c", "theirs")
+    user.commit(author.repo, {"theirs.py": "x = 1\n"})
+    author.prompt()
+    author.edit("a.py", GOOD + "\n")
+
+    assert "approved" in author.stop()["systemMessage"] and "theirs.py" not in lanes["codex"].calls[0].prompt
+
+
+def test_a_turn_that_ended_idle_or_approved_does_not_answer_for_a_persons_next_edit(gated):
+    author, lanes = gated()
+    author.prompt()
+    for edits in ({}, {"a.py": GOOD + "\n"}):
+        write(author.repo, edits)
+        author.stop()
+        write(author.repo, {"notes.py": f"mine = {len(edits)}\n"})
+        author.prompt()
+        assert author.stop() == {} and len(lanes["codex"].calls) == len(edits)
+        author.prompt()
+
+
+def test_a_blocked_turn_stays_blocked_back_at_its_start_and_when_a_person_writes_into_it(gated):
+    author, _ = gated()
+    write(author.repo, {"a.py": BUG + "\n"})
+    author.prompt()
+    author.edit("b.py", "more = 1\n")
+    assert blocked(author.stop())
+    author.prompt("Go on.")
+    assert blocked(author.stop())
+
+    author.edit("b.py", None)
+    assert blocked(author.stop())
+
+
+EVIDENCE = "## [REVIEW_NEEDED] Tax\nClaim: c\nChanged Files: {}\nTest Command: t\nTest Result: r\n"
+
+
+def test_evidence_may_list_earlier_commits_and_its_rejection_takes_back_their_approval(gated, user):
+    author, lanes = gated()
+    for name in ("a.py", "b.py"):
+        write(author.repo, {name: "x = 1\n"})
+        author.shell("git add -A && git commit -qm Part")
+    author.prompt()
+    write(author.repo, {"docs/feedback/claude.md": EVIDENCE.format("a.py, b.py")})
+    lanes["codex"].steps = [reply("blocked", [finding("The claim is false", "b.py", 1)])]
+
+    assert "The claim is false" in author.stop()["reason"]
+    assert author.shell("git push origin main")[0] == "deny"
+
+
+@pytest.mark.parametrize(("triggers", "error"), [(["commit"], UsageError), (["stop"], AgentTurnError)])
+def test_a_fault_that_is_not_the_agents_to_cure_releases_the_turn(gated, monkeypatch, triggers, error):
+    author, _ = gated(triggers=triggers)
+    monkeypatch.setattr(Gate, "freeze", mock.Mock(side_effect=error("It broke.")))
+
+    assert "UNREVIEWED. It broke." in author.stop()["systemMessage"]
+
+
+def test_a_pending_review_releases_the_turn_and_its_result_is_told_at_the_next_stop(gated, monkeypatch):
+    author, _ = gated()
+    author.edit("a.py", GOOD + "\n")
+    monkeypatch.setattr(outcome, "await_audit", lambda gate, remark: None)
+    assert "PENDING" in author.stop()["systemMessage"]
+
+    author.prompt()
+    write(author.repo, {Gate.require(author.repo, "one").place.inbox: "The result."})
+    assert author.stop() == {"systemMessage": "The result."}
+
+
+def test_off_and_on_is_a_fresh_start(gated, user):
+    author, _ = gated()
+    author.edit("a.py", BUG + "\n")
+    author.stop()
+    user.run("sh", "-c", "agent-turn gate off && git commit -am Mine && agent-turn gate on", cwd=author.repo)
+    author.edit("b.py", "more = 1\n")
+
+    assert "approved" in author.stop()["systemMessage"]
 
 
 def test_the_pinned_policy_applies_whatever_the_author_writes(gated, monkeypatch):

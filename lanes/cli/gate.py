@@ -1,9 +1,11 @@
 """`agent-turn gate` and `agent-turn claude`."""
 
+import re
 import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -125,12 +127,17 @@ def claude(arguments: tuple[str, ...]) -> None:
     import subprocess
 
     from lanes.agents.base import LaneError, find_program
+    from lanes.gate.place import read
     from lanes.gate.state import Gate
     from lanes.gate.status import hooks_disabled
     from lanes.gate.switch import gated_run
 
     if skipping := {"--bare", "--safe-mode"} & set(arguments):
         raise UsageError(f"{min(skipping)} switches hooks off, and the gate with them. Drop it.")
+    given = [value for before, value in pairwise(arguments) if before == "--settings"]
+    given += [word.partition("=")[2] for word in arguments if word.startswith("--settings=")]
+    if any(re.search(r'"disableAllHooks"\s*:\s*true', text if "{" in text else read(text)) for text in given):
+        raise UsageError("disableAllHooks in --settings switches the gate off too. Remove it.")
     repo = _repo()
     with gated_run(repo) as extra:
         known = Gate.require(repo.root)

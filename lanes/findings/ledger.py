@@ -85,7 +85,7 @@ class Ledger:
                 finding.state = stance
 
     def _raise(self, lane: str, raised: Raised, reviewed: Reviewed, known: dict[object, list[str]]) -> None:
-        place, quote = self.locator.locate(raised), raised.get("quote") or None
+        place, quote = self.locator.locate(raised), raised.get("quote")
         texts = raised["code"], raised["title"], raised["body"], raised["recommendation"]
         new = Finding("", raised["severity"], *texts, [lane], self.round, quote=quote, owners=[lane])
         new = replace(new, file=place.file, line_start=place.line_start, line_end=place.line_end)

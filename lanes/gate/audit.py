@@ -54,7 +54,9 @@ class Audit:
         plan.evidence, plan.remark = "\n\n".join(item.text for item in self.items), self.remark
         if len(plan.evidence.encode()) > TASK_LIMIT:
             raise UsageError(f"The submitted evidence is longer than {size(TASK_LIMIT)}. Shorten its test results.")
-        plan.objections = list(self._objections(plan.change))
+        earlier = self.items and baseline.exists(gate.repo, state.evidence_base)
+        committed_since = gate.differing(state.evidence_base, base) if earlier else set()
+        plan.objections = list(self._objections(plan.change, committed_since))
         return plan
 
     def run(self, plan: Plan) -> Review:
@@ -71,9 +73,14 @@ class Audit:
         self.outcome.settle(gate, self.items)
         return review
 
-    def _objections(self, change: Change) -> Iterator[Finding]:
+    def _objections(self, change: Change, committed: set[str]) -> Iterator[Finding]:
         say = self.gate.say
-        changed = {*change.files, *(file.old_path for file in change.files.values()), *self.gate.place.views}
+        changed = {
+            *committed,
+            *change.files,
+            *(file.old_path for file in change.files.values()),
+            *self.gate.place.views,
+        }
         for item in self.items:
             for code, names in (("needs-evidence", item.missing()), ("scope-mismatch", item.unchanged(changed))):
                 if names:

@@ -8,12 +8,15 @@ from lanes.gate.state import Gate, State
 def advance(gate: Gate, state: State, by_person: bool = False) -> None:
     repo = gate.repo
     head, branch = repo.commit("HEAD"), repo.branch()
+    state.baseline = state.before_merge or state.baseline
     if state.baseline != head and not exists(repo, state.baseline):
         state.baseline = find_target(repo, None, False, None, None).base
-    if branch != state.branch and head:
-        _switch(repo, state, head, branch, by_person and not state.agent_switched)
+    rewound = by_person and gate.turn(state).ended and head and state.head and not is_ancestor(repo, state.head, head)
+    if head and (branch != state.branch or rewound):
+        _switch(gate, state, head, branch, by_person and not state.agent_switched)
     state.head, state.branch = head, branch
     tips = list(filter(None, (head, repo.commit("MERGE_HEAD"))))
+    state.before_merge = state.baseline if tips[1:] else ""
     if not head or tips == [state.baseline]:
         return
     for ref in ("@{upstream}", default_branch(repo)):
@@ -30,9 +33,10 @@ def advance(gate: Gate, state: State, by_person: bool = False) -> None:
 def unapproved(gate: Gate, state: State, start: str, end: str, current: str | None = None) -> set[str]:
     """The paths changed from `start` to `end` that `end` has neither as the baseline nor as an approved tree."""
     changed = gate.differing(start, end) & gate.differing(state.baseline, end)
-    if not changed:
-        return changed
-    trees = {*state.approved[-1:], current, gate.repo.ask("rev-parse", f"{end}^{{tree}}")}
+    own = gate.repo.ask("rev-parse", f"{end}^{{tree}}") if changed else None
+    if not changed or own in gate.approved_in_other_work_trees():
+        return set()
+    trees = {*state.approved[-1:], current, own}
     present = (tree for tree in state.approved if tree in trees and exists(gate.repo, tree))
     return min((changed & gate.differing(tree, end) for tree in present), key=len, default=changed)
 
@@ -80,9 +84,14 @@ def exists(repo: Repo, name: str) -> bool:
     return repo.ask("cat-file", "-e", name) is not None
 
 
-def _switch(repo: Repo, state: State, head: str, branch: str | None, by_person: bool) -> None:
+def _switch(gate: Gate, state: State, head: str, branch: str | None, by_person: bool) -> None:
+    repo, audited = gate.repo, state.last["tree"] if state.last else ""
     shared = repo.ask("merge-base", state.head, head) if state.head else None
     brings_work_along = shared and not is_ancestor(repo, shared, state.baseline)
+    if audited not in state.approved and exists(repo, audited):  # a person may have committed it for later
+        brings_work_along = brings_work_along or bool(
+            gate.differing(state.baseline, audited) - gate.differing(audited, head)
+        )
     is_theirs = by_person and not brings_work_along and branch not in state.baselines
     if state.branch:
         state.baselines[state.branch] = state.baseline

@@ -20,12 +20,11 @@ def may_commit(gate: Gate, calls: list[GitCall], conditional: bool) -> Decision:
             with gate.state() as state:
                 gate.turn(state).start = None  # a refused turn is not an idle one
             return Decision(False, found.report(gate) if found else gate.say("pending_commit"))
-        after = _without_review(gate, readings)  # files may have been edited meanwhile
-        return (
-            Decision(True, found.approval(gate))
-            if after and after.allowed
-            else after or Decision(False, gate.say("edited_meanwhile"))
-        )
+        after = _without_review(gate, readings)
+        if after and after.allowed:
+            return Decision(True, found.approval(gate))
+        paths = ", ".join(sorted(gate.differing(found.tree, gate.freeze().tree))[:10])
+        return Decision(False, gate.say("edited_meanwhile", paths=one_line(paths)))
     except Unforeseeable:
         return Decision(False, gate.say("spell_plainly"))
     except AgentTurnError as error:

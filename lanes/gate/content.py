@@ -37,8 +37,8 @@ def spans(gate: Gate, state: State, calls: list[GitCall]) -> Iterator[tuple[str,
 
 
 def _committed(repo: Repo, call: GitCall, index: Path, head: str) -> str:
-    if call.has("a", "all") or call.operands:
-        _in_folder(repo, call, index, "add", "--update", "--", *(call.operands or [":/"]))
+    for path in call.operands or [":/"] * call.has("a", "all"):  # one by one: a path that `git rm` took fails
+        _in_folder(repo, call, index, "add", "--update", "--", path)
     staged = freeze.freeze_index(repo, index).tree
     if call.has("i", "include") or not (call.operands or call.has("o", "only")):
         return staged
@@ -49,7 +49,6 @@ def _committed(repo: Repo, call: GitCall, index: Path, head: str) -> str:
 
 
 def _in_folder(repo: Repo, call: GitCall, index: Path, *words: str) -> None:
-    """Where this fails, so does the real one."""
     repo.run("-C", str(call.cwd), *words, index=index, check=False)
 
 

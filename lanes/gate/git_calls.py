@@ -23,6 +23,8 @@ VALUES = {
     "commit": ("mFCct", "message file reuse-message reedit-message fixup squash author date template cleanup trailer"),
     "push": ("o", "repo push-option receive-pack exec"),
     "tag": ("mFu", "message file local-user cleanup"),
+    **dict.fromkeys((*REPLAYING, "pull"), ("XsmxF", "strategy strategy-option exec onto")),
+    **dict.fromkeys(("checkout", "switch"), ("bBcC", "")),
     "clean": ("e", "exclude"),
     "stash": ("m", "message"),
 }
@@ -74,19 +76,28 @@ class GitCall:
     def kind(self) -> str:
         """`commit`, `push`, `add`, `blind` (commits what is not in the working tree), `quiet` or `other`."""
         verb = self.verb
-        if LEAVE_CONTENT.fullmatch(verb) or self.has("h", "help", "dry-run", "show-current-patch"):
+        if (
+            LEAVE_CONTENT.fullmatch(verb)
+            or self.arguments[:1] == ["-h"]
+            or self.has("help", "dry-run", "show-current-patch")
+        ):
             return "quiet"
         if verb in ("commit", "push", "add", "stage"):
             return verb.replace("stage", "add")
         if verb in REPLAYING and self.has("continue"):
             return "commit"
         picks = verb in REPLAYING[2:] and not self.has("n", "no-commit", "abort", "quit", "skip")
-        runs_git = verb in ("rebase", "submodule", "subtree") and MENTION.search(shlex.join(["git", *self.arguments]))
+        runs = self.has("x", "exec") if verb == "rebase" else verb == "submodule" and "foreach" in self.operands
+        runs_git = (runs and MENTION.search(" ".join(self.arguments))) or [verb, *self.operands[:1]] == [
+            "subtree",
+            "push",
+        ]
         if picks or runs_git or verb in ("commit-tree", "fast-import", "send-pack") or UNKNOWN in verb:
             return "blind"
-        names_head = verb in ("tag", "branch") or (verb in ("checkout", "switch") and self.has("b", "c"))
+        branches = verb in ("checkout", "switch") and self.has("b", "c") and not self.operands
+        names_head = verb in ("tag", "branch") and len(self.operands) < 2
         lists = verb == "stash" and self.operands[:1] in (["list"], ["show"])
-        return "quiet" if lists or (names_head and len(self.operands) < 2 and not self.has("f", "force")) else "other"
+        return "quiet" if (lists or branches or names_head) and not self.has("f", "force") else "other"
 
 
 def steps(script: Script, depth: int = 0) -> Iterator[GitCall | Command]:

@@ -63,6 +63,12 @@ def installed(settings: dict[str, Any]) -> dict[str, list[str]]:
     }
 
 
+def in_force(repo: Repo, host: str) -> dict[str, list[str]]:
+    """The main work tree's hooks fire in the others too."""
+    found = (installed(read_file(root / HOOK_FILES[host])) for root in (repo.root, repo.common_dir.parent))
+    return next(filter(None, found), {})
+
+
 def install(repo: Repo, host: str, wait: float) -> None:
     path = repo.root / HOOK_FILES[host]
     settings = _without_ours(read_file(path))

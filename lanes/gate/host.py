@@ -13,11 +13,18 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 MOST_PATHS_FOLLOWED = 40
+LOOKING = ("cat ", "ls ", "head ", "tail ", "grep ", "rg ", "diff ", "wc ")
 
 
 def shell_command(event: Json) -> str:
-    given = event.get("tool_input") or {}
-    return "" if event.get("tool_name") == "apply_patch" else given.get("command", "")
+    return "" if event.get("tool_name") == "apply_patch" else _given(event, "command")
+
+
+def _given(event: Json, key: str) -> str:
+    """Other tools have keys of the same names, with any value."""
+    given = event.get("tool_input")
+    value = given.get(key) if isinstance(given, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def unquoted(text: str) -> str:
@@ -25,11 +32,10 @@ def unquoted(text: str) -> str:
 
 
 def edited_paths(event: Json) -> list[str]:
-    given = event.get("tool_input") or {}
-    names = [given[key] for key in ("file_path", "notebook_path") if key in given]
+    names = [name for key in ("file_path", "notebook_path") if (name := _given(event, key))]
     if event.get("tool_name") == "apply_patch":
         heads = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
-        lines = (line.strip() for line in given["command"].split("\n"))
+        lines = (line.strip() for line in _given(event, "command").split("\n"))
         names = [line.partition(": ")[2] for line in lines if line.startswith(heads)]
     return [os.path.realpath(os.path.join(event.get("cwd", ""), name)) for name in names]
 
@@ -49,7 +55,9 @@ def first_visits(event: Json, place: Place) -> list[Place]:
     """The repository's work trees that a tool call names, and that its turn has not been in yet."""
     if not os.path.isdir(os.path.join(place.common_dir, "worktrees")):
         return []
-    words = unquoted(shell_command(event)).translate({ord(mark): " " for mark in ";&|<>()=\0"}).split()
+    command = unquoted(shell_command(event))
+    only_looks = command.startswith(LOOKING) and not set(command) & set(";&|>\n`(")
+    words = [] if only_looks else command.translate({ord(mark): " " for mark in ";&|<>()=\0"}).split()
     named = [os.path.join(event.get("cwd", ""), word) for word in words if "/" in word][:MOST_PATHS_FOLLOWED]
     places = (find_place(path, place.conversation) for path in (place.root, *edited_paths(event), *named))
     ours = {one.root: one for one in places if one and one.common_dir == place.common_dir}

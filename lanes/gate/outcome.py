@@ -67,9 +67,10 @@ class Outcome:
             if self.verdict == "approved":
                 state.approve(self.tree, self.base)
                 state.approved_items |= dict.fromkeys(keys, self.tree)
-                state.open_items = []
+                state.open_items, state.evidence_base = [], self.base if items else state.evidence_base
             elif self.blocks:
                 revoked = self.tree if self.by_lanes else None
+                state.baseline = self.base if revoked in state.approved else state.baseline  # it may be committed
                 state.approved = [tree for tree in state.approved if tree != revoked]
                 standing = {item.key for item in views.items(gate)} - keys
                 state.approved_items = {

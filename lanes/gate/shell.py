@@ -93,7 +93,7 @@ class _Reader:
         self.script.conditional |= any(child.type in BRANCHING for child in node.children)
         for child in node.named_children:
             self.visit(child)
-        if node.type in ("subshell", "command_substitution", "process_substitution", "pipeline"):
+        if node.type in ("subshell", "command_substitution", "process_substitution"):
             self.cwd = before
         elif node.type == "variable_assignment":
             self.script.variables.add(_text(node).partition("=")[0])

@@ -46,6 +46,8 @@ class State:
     version: int = VERSION
     baselines: dict[str, str] = field(default_factory=dict)
     """Of the branches that were left."""
+    before_merge: str = ""
+    """The baseline to go back to once a merge is no longer under way: it may have been aborted."""
     agent_switched: bool = False
     approved: list[str] = field(default_factory=list)
     """Trees that were approved or accepted, the latest last."""
@@ -56,6 +58,8 @@ class State:
     approved_base: str = ""
     """The baseline at the latest approval."""
     turns: dict[str, Turn] = field(default_factory=dict)
+    evidence_base: str = ""
+    """The baseline when evidence was last approved. The next may list any file changed since."""
     open_items: list[str] = field(default_factory=list)
     """The titles of the evidence items that were submitted and are not approved."""
     approved_items: dict[str, str] = field(default_factory=dict)
@@ -148,6 +152,12 @@ class Gate:
 
     def differing(self, one: str, other: str) -> set[str]:
         return {file.path for file in changed_files(self.repo, one, other)} - set(self.place.views)
+
+    def approved_in_other_work_trees(self) -> set[str]:
+        common = self.repo.common_dir
+        paths = {common / "agent-turn/gate/state.json", *common.glob("worktrees/*/agent-turn/gate/state.json")}
+        others = (path for path in paths if path.parent.resolve() != self.folder.resolve())
+        return {tree for path in others for tree in files.read_json(path, {}).get("approved", [])}
 
     def is_running(self) -> bool:
         return any(files.is_locked(self.folder / name) for name in ("queue.lock", "audit.lock"))

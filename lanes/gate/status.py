@@ -77,8 +77,7 @@ def _inert(gate: Gate, host: str) -> Iterator[str]:
     """Each reason why this host would not run our hooks."""
     name = hooks.HOOK_FILES[host]
     try:
-        roots = dict.fromkeys((gate.root, gate.repo.common_dir.parent))
-        commands = next(filter(None, (hooks.installed(hooks.read_file(root / name)) for root in roots)), {})
+        commands = hooks.in_force(gate.repo, host)
     except AgentTurnError as error:
         yield str(error)
         return

@@ -45,10 +45,8 @@ def may_stop(gate: Gate, remark: str) -> Decision:
             notes = [gate.say("elsewhere", names=one_line(", ".join(elsewhere), 600))] if elsewhere else []
             if not _needs_audit(gate, state, turn, frozen.tree):
                 turn.ended, turn.blocks = True, 0
-                return Decision(
-                    True,
-                    "\n".join([*filter(None, [gate.place.collect() or _reminder(gate, state, frozen.tree)]), *notes]),
-                )
+                said = gate.place.collect() or _reminder(gate, state, frozen.tree)
+                return Decision(True, "\n".join(filter(None, [said, *notes])))
         decision = _judge(gate, outcome.await_audit(gate, remark))
     except AgentTurnError as error:
         with gate.state() as state:

@@ -36,7 +36,8 @@ def switch_on(repo: Repo, hosts: Sequence[str], options: Mapping[str, Any]) -> G
         hooks.read_file(repo.root / hooks.HOOK_FILES[host])
     if not before:
         head = repo.commit("HEAD")
-        files.write_json(folder / "state.json", State(head or repo.empty_tree(), head, repo.branch()))
+        start = head or repo.empty_tree()
+        files.write_json(folder / "state.json", State(start, head, repo.branch(), evidence_base=start))
     files.write_json(folder / "pin.json", pin)
     for host in hosts:
         hooks.install(repo, host, pin["wait"])
@@ -59,10 +60,13 @@ def switch_off(repo: Repo) -> None:
     with suppress(AgentTurnError):
         Gate.require(repo.root).record("off")
     folder = repo.state / "gate"
-    for name in ("retro", "inbox", "visits"):
-        shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("pin.json", "state.json"):
-        (folder / name).unlink(missing_ok=True)
+    (folder / "pin.json").unlink(missing_ok=True)
+    linked = repo.git_dir.glob("worktrees/*/agent-turn/gate")
+    for ended in (folder, *(one for one in linked if not (one / "pin.json").exists())):
+        for name in ("retro", "inbox", "visits"):
+            shutil.rmtree(ended / name, ignore_errors=True)
+        for path in (ended / "state.json", ended.parent / "sessions/gate.json"):
+            path.unlink(missing_ok=True)
     if (repo.common_dir / "agent-turn/gate/pin.json").exists():  # or it would be under the main work tree's
         files.write_json(folder / "pin.json", {})
 
@@ -71,7 +75,7 @@ def switch_off(repo: Repo) -> None:
 def gated_run(repo: Repo) -> Iterator[list[str]]:
     """Claude Code's arguments for one gated run. The hooks come as a plugin, so no settings file changes."""
     gate, runs = Gate.find(repo.root), repo.state / "gate/runs"
-    if gate and hooks.installed(hooks.read_file(repo.root / hooks.HOOK_FILES["claude"])):
+    if gate and hooks.in_force(repo, "claude"):
         yield []
         return
 

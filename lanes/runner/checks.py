@@ -48,8 +48,11 @@ def check_change(plan: Plan) -> tuple[list[str], list[Finding]]:
     passed, failed = run_checks(plan.repo.root, plan.checks, list(plan.change.files), plan.setup.settings.check_timeout)
     if passed and not failed:
         after = freeze_working_tree(plan.repo, plan.rules).tree
-        edited = any(file.old_blob for file in changed_files(plan.repo, before, after))
-        if edited or before != plan.change.tree:
+        written = changed_files(plan.repo, before, after)
+        if written:
+            names = ", ".join(file.path for file in written[:5])
+            plan.notices.append(f"Files changed while the checks ran: {names}. Add what they write to .gitignore.")
+        if any(file.old_blob for file in written) or before != plan.change.tree:
             plan.notices.append("The checks passed, but not on the tree under review, so the lanes are not told.")
             return [], []
     return passed, failed
