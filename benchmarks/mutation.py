@@ -1,6 +1,6 @@
 """Mutation testing of the reducer, reply validation and the gate's decision: `python -m benchmarks.mutation [FILE...]`.
 
-Each mutant is one small change to a copy of the project. It is killed if a test of that file then fails.
+Each mutant is one small change to a copy of the project. It is killed if a test of that file then fails or hangs.
 """
 
 import ast
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from tests.rig import PROJECT, TOOLS
@@ -70,7 +71,9 @@ def main(subjects):
         def passes(tests):
             pytest = [copy / ".venv/bin/python", "-m", "pytest", "-xq", "--failed-first", *tests.split()]
             env = {**os.environ, "AGENT_TURN_TEST_TOOLS": str(TOOLS)}
-            return not subprocess.run(pytest, cwd=copy, env=env, capture_output=True).returncode
+            with suppress(subprocess.TimeoutExpired):  # a mutant may loop for ever
+                return not subprocess.run(pytest, cwd=copy, env=env, capture_output=True, timeout=180).returncode
+            return False
 
         for subject in subjects:
             path, counts = copy / subject, Counter()

@@ -217,10 +217,11 @@ def test_a_waiver_holds_against_neither_a_higher_severity_nor_another_defect(run
 
 @pytest.mark.parametrize(("file", "survives"), [("a.py", True), (None, False)])
 def test_without_a_verified_quote_a_waiver_holds_for_the_file_or_else_the_tree(run, repo, user, file, survives):
-    waive(user, repo, run(codex=reply("blocked", [finding("Vague", file)])))
+    waive(user, repo, run(codex=reply("blocked", [finding("Vague", file, quote="invented")])))
 
+    assert run().approved
     assert run(edits={"b.py": "x\n"}).approved is survives
-    assert not run(edits=edited(30)).approved
+    assert not run(edits=edited(30, "invented = 0")).approved
 
 
 def test_a_waiver_does_not_swallow_another_defect_that_sounds_alike(run, repo, user):
