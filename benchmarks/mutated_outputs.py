@@ -237,7 +237,8 @@ def verdict_of(transport, done, prompts):
     ledger = Ledger({}, 1, Locator(Change("base", "tree"), "", {"a.py": "x = 2\n"}.get))
     ledger.apply("lane", reply, [], lambda place: False)
     # The records must be able to hold it, and to give it back.
-    typed(tuple[list[Finding], Usage], plain([ranked(ledger.open()), usage]))
+    typed(list[Finding], plain(ranked(ledger.open())))
+    typed(Usage, plain(usage))
     plain([answer, reply["summary"], reply["next_steps"]])
     return lane_verdict(ledger.open(), "lane")
 

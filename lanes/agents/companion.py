@@ -38,7 +38,8 @@ class Companion(codex.CodexCli):
             # The companion takes no configuration, but it starts whichever `codex` is first on PATH.
             wrapper = Path(folder, "codex")
             held = shlex.join([sys.executable, "-IS", relay.__file__, self.program, *self.lockdown])
-            wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {held} "$@"\n'))
+            probes = f'case "$*" in --version | *--help) exec {shlex.quote(self.program)} "$@";; esac'
+            wrapper.write_bytes(os.fsencode(f'#!/bin/sh\n{probes}\nexec {held} "$@"\n'))
             wrapper.chmod(0o700)
             if not os.access(wrapper, os.X_OK):
                 raise LaneError("unavailable", f"No program can run from {folder}", cure=USE_EXEC)

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import json
 import random
 import re
@@ -158,6 +159,7 @@ def many_rounds(user, rounds):
         agents = scripted(judge, judge)
         assert review(cwd=repo, agents=agents).approved is not bool(number % 2)
         assert number == 1 or "what differs since" in agents["codex"].calls[0].prompt
+        gc.collect()  # a finished review's hold on its tree ends with its plan
         private = [
             path
             for top in (repo / ".git/agent-turn", user.home / ".cache")
