@@ -19,6 +19,8 @@ from lanes.config.settings import Settings
 from lanes.prompt import Prompts
 from lanes.result import Usage
 from lanes.runner.caller import Caller
+from lanes.runner.prepare import prepare
+from lanes.runner.run import run
 from lanes.runner.watcher import Watcher
 from lanes.testing import finding, reply
 from lanes.testing.scripted import Scripted
@@ -366,7 +368,7 @@ def test_a_watcher_that_listens_hears_both_lanes(rig, repo):
     rig.answer("codex", {"shell": "cat a.py", "text": "Looking."}, reply())
     rig.answer("claude", {"tool": "Read", "input": {"file_path": "a.py"}, "text": "Reading."}, reply())
 
-    assert review(cwd=repo, watcher=Listener()).approved
+    assert run(prepare(None, None, {"cwd": repo}), Listener()).approved
     assert {("codex", "Looking."), ("claude", "Reading.")} <= set(heard)
     assert [name for name, message in heard if "a.py" in message] == ["codex", "claude"]
 
