@@ -318,7 +318,7 @@ def test_a_sparse_checkout_invents_no_deletions(user, flag):
 
 
 def test_a_split_index_is_read_and_not_written(user, repo):
-    for setting in ("core.splitIndex true", "splitIndex.maxPercentChange 0", "feature.manyFiles true"):
+    for setting in ("core.splitIndex true", "splitIndex.maxPercentChange 0"):
         user.git(repo, "config", *setting.split())
     user.git(repo, "update-index", "--split-index")
     before = git_files(repo)

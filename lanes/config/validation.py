@@ -42,7 +42,7 @@ def merge(given: dict[str, Any], prefix: str, below: list[tuple[str, dict[str, A
 
 def validated(kind: type[T], table: dict[str, Any], where: str) -> T:
     try:
-        holder: Any = create_model("File", __config__=ConfigDict(extra="forbid"), content=kind)(content=table)
+        holder: Any = create_model("File", __config__=ConfigDict(extra="forbid"), content=(kind, ...))(content=table)
     except ValidationError as error:
         raise _explain(error, error.errors()[0]["loc"][1:], where) from None
     content: T = holder.content
