@@ -65,6 +65,15 @@ def test_plain_settings_follow_the_same_order(user, monkeypatch):
     assert (load("timeout = 2").settings.timeout, load(timeout=4).settings.timeout) == (3, 4)
 
 
+def test_a_word_given_as_an_option_is_checked_with_no_other_setting_about(monkeypatch):
+    for agent in ("CLAUDE", "CODEX"):
+        monkeypatch.delenv(f"AGENT_TURN_{agent}_PATH")
+
+    assert load(mode="cross").settings == load(mode="Cross").settings == Settings(mode="cross")
+    with pytest.raises(UsageError, match="The options: `mode` cannot be 'both'"):
+        load(mode="both")
+
+
 def test_the_bundled_files_pass_the_checks_that_a_teams_get():
     copies = {name: Policy({}).text(name) for name in Policy({}).names("roles", "*.toml")}
 

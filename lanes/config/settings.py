@@ -1,6 +1,6 @@
 """Every setting, with its default. docs/config.example.toml explains them.
 
-These are plain dataclasses, because importing pydantic would be a quarter of a short review's time.
+These are plain dataclasses, because importing pydantic is the largest single cost of a short review.
 `lanes.config.validation` brings it in once there is something of the user's to check.
 """
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from platformdirs import user_config_path
 from lanes.config.policy import FOLDER, Policy, parse_toml
 from lanes.config.settings import Settings, inside
 from lanes.files import decode
+from lanes.result import typed
 
 PREFIXES = ("AGENT_TURN_", "BIDMATE_")
 LANE_VARIABLE = re.compile(r"(CLAUDE|CODEX)_LANE(_\w+)?_(MODEL|EFFORT)|INSIDE_LANE|COMPLETE")
+WORDS = {"role", "mode", "agent", "codex_transport", "locale"}
 PERSONAL = ("auth", "claude_path", "codex_path", "companion")
 Layer = tuple[str, dict[str, Any]]
 """A source's name, and its values."""
@@ -63,8 +66,9 @@ def load_settings(flags: dict[str, Any], layers: list[Layer], origin: str, notic
     others["dual_lane_adversarial"] = variable("DUAL_LANE_ADVERSARIAL") or ("", None)
     below = [(name, {key: value}) for key, (name, value) in others.items() if value]
     below += [(name + origin * name.startswith(FOLDER), table) for name, table in layers if table]
-    if not (below or in_variables or given.keys() - {"role"}):
-        return Settings(**given)
+    if not (below or in_variables) and given.keys() <= WORDS:
+        with suppress(ValueError):  # pydantic will accept another letter case, or say what is wrong
+            return typed(Settings, given)
     from lanes.config.validation import merge
 
     return merge(given, PREFIXES[0], below)
