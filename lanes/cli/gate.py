@@ -38,9 +38,10 @@ def on(hosts: tuple[str, ...], **options: Any) -> None:
     from lanes.gate.status import describe_gate
     from lanes.gate.switch import switch_on
 
-    known = _find()
+    repo = _repo()
+    known = _find(repo)
     chosen = {key: value for key, value in options.items() if value or (value == 0 and value is not False)}
-    found = switch_on(_repo(), hosts or (known and known.pin["hosts"]) or ["claude"], chosen)
+    found = switch_on(repo, hosts or (known and known.pin["hosts"]) or ["claude"], chosen)
     _print(*_pinned(found))
     print_notices([*found.pin["setup"]["notices"], *describe_gate(found.repo)["problems"]])
 
@@ -50,8 +51,9 @@ def off() -> None:
     """Remove the hooks and the pin. The records stay."""
     from lanes.gate.switch import switch_off
 
-    known = _find()
-    switch_off(_repo())
+    repo = _repo()
+    known = _find(repo)
+    switch_off(repo)
     _print(known.say("is_off") if known else "The gate is off.")
 
 
@@ -64,10 +66,11 @@ def status(wait: bool, form: str) -> None:
     from lanes.gate.outcome import HEADLINE
     from lanes.gate.status import describe_gate
 
-    known = _find()
+    repo = _repo()
+    known = _find(repo)
     while wait and known and known.is_running():
         time.sleep(0.1)
-    report = describe_gate(_repo())
+    report = describe_gate(repo)
     if form == "json":
         print_json(report)
         return
@@ -161,13 +164,12 @@ def _repo() -> "Repo":
     return Repo.find(Path.cwd())
 
 
-def _find() -> "Gate | None":
+def _find(repo: "Repo") -> "Gate | None":
     """A damaged pin must not stand in the way of `on` and `off`."""
     from lanes.gate.state import Gate
 
-    root = _repo().root
     with suppress(AgentTurnError):
-        return Gate.find(root)
+        return Gate.find(repo.root)
     return None
 
 

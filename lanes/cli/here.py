@@ -34,7 +34,11 @@ def reports(flag: str | None) -> tuple[Repo, Reports]:
     """The base's folder, unless only a `--policy worktree` review has left records."""
     repo, named = Repo.find(Path.cwd()), []
     for source in () if flag else ("base", "worktree"):
-        with suppress(UsageError):  # broken settings do not lock a person out of the records
-            named.append(setup(repo, source).settings.reports_dir)
-    found = [Reports.at(repo.root, setting, flag, Path.cwd()) for setting in named or [DEFAULT_REPORTS]]
-    return repo, next((one for one in found if one.folder.exists()), found[0])
+        try:
+            setting = setup(repo, source).settings.reports_dir
+        except UsageError:  # broken settings do not lock a person out of the records
+            continue
+        if (found := Reports.at(repo.root, setting)).folder.exists():
+            return repo, found
+        named.append(found)
+    return repo, named[0] if named else Reports.at(repo.root, DEFAULT_REPORTS, flag, Path.cwd())

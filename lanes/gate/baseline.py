@@ -32,7 +32,9 @@ def advance(gate: Gate, state: State, by_person: bool = False) -> None:
 
 def unapproved(gate: Gate, state: State, start: str, end: str, current: str | None = None) -> set[str]:
     """The paths changed from `start` to `end` that `end` has neither as the baseline nor as an approved tree."""
-    changed = gate.differing(start, end) & gate.differing(state.baseline, end)
+    changed = gate.differing(start, end)
+    if start != state.baseline:
+        changed &= gate.differing(state.baseline, end)
     own = gate.repo.ask("rev-parse", f"{end}^{{tree}}") if changed else None
     if not changed or own in gate.approved_in_other_work_trees():
         return set()

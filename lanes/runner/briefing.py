@@ -38,7 +38,11 @@ class Briefing:
         self.same_claims = memory.evidence == digest(plan.evidence)
         self.done, self.since = set(memory.done), plan.since(memory.tree) if memory.tree and self.is_due else None
         # It has ruled on code that has changed again, which the difference from its last whole review may not show.
-        if self.since and self.done - {piece.key for piece in pieces(self.since.files.values(), self.room)}:
+        if (
+            self.since
+            and self.done
+            and self.done - {piece.key for piece in pieces(self.since.files.values(), self.room)}
+        ):
             self.since = None
         self._settled = cache(self._settled_lines)
 
