@@ -97,6 +97,10 @@ class LaneError(Exception):
         super().__init__(cause)
         self.kind, self.requests, self.gone, self.cure = kind, requests, gone, cure
 
+    @classmethod
+    def stopped(cls) -> "LaneError":
+        return cls("interrupted", "The review was interrupted")
+
     def explain(self, agent: str) -> str:
         cure = self.cure or CURES[self.kind].format(agent=agent, AGENT=agent.upper(), **COMMANDS[agent])
         cause = one_line(str(self), 600).rstrip(".")
@@ -163,7 +167,7 @@ def converse(
     if done.ended_by == "overflow":
         raise LaneError("bad-reply", f"The CLI printed more than {size(process.MAX_OUTPUT)}")
     if done.ended_by:
-        raise LaneError("interrupted", "The review was interrupted")
+        raise LaneError.stopped()
     return done
 
 

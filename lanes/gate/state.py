@@ -162,6 +162,10 @@ class Gate:
     def is_running(self) -> bool:
         return any(files.is_locked(self.folder / name) for name in ("queue.lock", "audit.lock"))
 
+    def is_in_use(self) -> bool:
+        """A pin without hosts belongs to `agent-turn claude`, and counts only while one runs."""
+        return bool(self.pin["hosts"]) or any(map(files.is_locked, self.folder.glob("runs/*.lock")))
+
     def _first_state(self) -> State:
         """A new work tree starts where the main one stands, as if its branch had been switched."""
         main = files.read_json(self.repo.common_dir / "agent-turn/gate/state.json")

@@ -11,7 +11,6 @@ from typing import Any
 
 import orjson
 
-from lanes import files
 from lanes.agents import base, claude
 from lanes.agents.codex import CodexExec
 from lanes.change.git import Repo
@@ -61,7 +60,7 @@ def describe_gate(repo: Repo) -> dict[str, Any]:
     report: dict[str, Any] = {"on": False, "state": "off", "problems": [], "notices": []}
     try:
         gate = Gate.find(repo.root)
-        if not gate or not (gate.pin["hosts"] or any(map(files.is_locked, gate.folder.glob("runs/*.lock")))):
+        if not gate or not gate.is_in_use():
             return report
         report |= {"on": True, "state": "unreviewed", "hosts": gate.pin["hosts"], "settings": gate.options}
         report["problems"] += [problem for host in gate.pin["hosts"] for problem in _inert(gate, host)]

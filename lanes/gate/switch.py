@@ -78,11 +78,7 @@ def gated_run(repo: Repo) -> Iterator[list[str]]:
     if gate and hooks.in_force(repo, "claude"):
         yield []
         return
-
-    def others_run() -> bool:
-        return any(files.is_locked(path) for path in runs.glob("*.lock"))
-
-    if not gate or not (gate.pin["hosts"] or others_run()):
+    if not gate or not gate.is_in_use():
         gate = switch_on(repo, [], {})
     try:
         with files.lock(runs / f"{os.getpid()}.lock"), TemporaryDirectory(prefix="agent-turn-") as plugin:
@@ -91,7 +87,7 @@ def gated_run(repo: Repo) -> Iterator[list[str]]:
             yield ["--plugin-dir", plugin]
     finally:
         (runs / f"{os.getpid()}.lock").unlink(missing_ok=True)
-        if (gate := Gate.find(repo.root)) and not gate.pin["hosts"] and not others_run():
+        if (gate := Gate.find(repo.root)) and not gate.is_in_use():
             switch_off(repo)
 
 

@@ -99,8 +99,8 @@ class Tally:
                 self.fates[name] = Fate(raiser)
             if fate := self.fates.get(name):
                 fate.severity, fate.state = finding["severity"], finding["state"]
-                # Closing a finding drops its twin and replaces the rulings on it, so these two are kept.
                 fate.compared |= len(ranks) == len(turns)
+                # Closing a finding drops its twin and replaces the rulings on it, so these two are kept.
                 fate.shared |= len(finding["raised_by"]) > 1
                 if finding["standing"] != "unexamined":
                     fate.standing = finding["standing"]

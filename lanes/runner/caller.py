@@ -88,7 +88,7 @@ class Caller:
 
     def _attempt(self, call: Call, usage: Usage) -> Answer:
         if call.stop.is_set():
-            raise LaneError("interrupted", "The review was interrupted")
+            raise LaneError.stopped()
         name = self.seat.agent
         try:
             answer = self.agent.ask(replace(call, model=self.model))

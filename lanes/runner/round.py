@@ -68,7 +68,7 @@ class Round:
     def lanes(self) -> list[Lane]:
         for turn in self.turns:
             if turn.memory.request != self.request and not turn.lane.error:
-                turn.fail(LaneError("interrupted", "The review was interrupted"))
+                turn.fail(LaneError.stopped())
             self._judge(turn)
         return [turn.lane for turn in self.turns]
 
@@ -193,7 +193,7 @@ class Round:
         try:
             folder = self._checkout.result()
         except InterruptedError:
-            raise LaneError("interrupted", "The review was interrupted") from None
+            raise LaneError.stopped() from None
         if lane.agent not in self._about:
             self._about[lane.agent] = self._pool.submit(caller.agent.about)
         keep = self._keeps_conversation(turn)
