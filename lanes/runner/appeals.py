@@ -73,12 +73,10 @@ def _waive(reports: Reports, named: Iterable[Held], reason: str) -> list[Finding
 def undo_waivers(repo: Repo, reports: Reports, typed_names: Sequence[str], reason: str) -> list[Finding]:
     """Returns the findings that count again, twins included. If one id is wrong, nothing is undone."""
     names = {as_finding_id(name) for name in typed_names}
-    memories = _memories(repo)
-    waived = {one.finding.id for memory in memories for one in memory.appeals().waivers}
-    if unknown := names - waived:
+    if unknown := names - _waived_ids(repo):
         raise UsageError(f"No waiver has the id {min(unknown)}. `agent-turn show` lists the waived findings.")
     undone: dict[str, Finding] = {}
-    for memory in memories:
+    for memory in _memories(repo):
         with memory.changing_appeals() as appeals:
             named = [one for one in appeals.waivers if names & {one.finding.id, one.finding.folded_with}]
             appeals.waivers = [one for one in appeals.waivers if one not in named]
@@ -99,16 +97,25 @@ def _memories(repo: Repo) -> list[Memory]:
     return [open_memory(repo, scripted) for scripted in (False, True)]
 
 
+def _waived_ids(repo: Repo) -> set[str]:
+    return {one.finding.id for memory in _memories(repo) for one in memory.appeals().waivers}
+
+
 def _find_open(repo: Repo, typed_name: str) -> list[Held]:
     """In the real lanes' memory and in the scripted lanes', where each has it."""
     name = as_finding_id(typed_name)
     every = [held for memory in _memories(repo) if (held := next(_open_in(memory, name), None))]
-    if not every:
+    if every:
+        return every
+    if name in _waived_ids(repo):
         raise UsageError(
-            f"No open finding of a lane has the id {name} in this repository: it may be closed or waived already. "
-            "A failed check or missing evidence can only be corrected."
+            f"{name} is waived already, as its code stood in the last review. "
+            "If that code has changed since, have the change reviewed first."
         )
-    return every
+    raise UsageError(
+        f"No open finding of a lane has the id {name} in this repository: it may be closed already. "
+        "A failed check or missing evidence can only be corrected."
+    )
 
 
 def _open_in(memory: Memory, name: str) -> Iterator[Held]:

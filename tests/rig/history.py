@@ -8,6 +8,7 @@ from unittest import mock
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from lanes import UsageError
 from lanes.gate import switch
 from lanes.gate.gate import Gate
 from lanes.gate.status import tree_status
@@ -98,10 +99,14 @@ class History(RuleBasedStateMachine):
     def answer(self, how):
         gate = Gate.require(self.repo)
         for found in self.open_findings()[:1]:
-            if how == "waive":
-                appeals.waive(gate.repo, gate.reports, [found.id], how)
-            else:
-                appeals.dispute(gate.repo, gate.reports, found.id, how)
+            try:
+                if how == "waive":
+                    appeals.waive(gate.repo, gate.reports, [found.id], how)
+                else:
+                    appeals.dispute(gate.repo, gate.reports, found.id, how)
+            except UsageError as refusal:  # A waived finding is open again once its code changes, before any review.
+                assert "reviewed first" in str(refusal)
+                assert found.title in self.excused | self.accepted
             self.excused |= {found.title} if how != "dispute" else set()
 
     @rule()

@@ -203,6 +203,18 @@ def test_a_waiver_ends_with_the_code_around_its_line(run, repo, user):
     assert_finding(run(edits=edited(4, "line_4 = request.args")), state="open", line_start=5)
 
 
+def test_a_finding_is_waived_again_only_after_its_changed_code_was_reviewed(run, repo, user):
+    waive(user, repo, first := run(codex=BLOCKED))
+    write(repo, edited(4))
+
+    refused = user.run("agent-turn", "waive", first.findings[0].id, "--reason", "Known.", cwd=repo)
+
+    assert refused.returncode == 2
+    assert "have the change reviewed first" in refused.stderr
+    waive(user, repo, run(codex=rule_all("confirm")))
+    assert run().approved
+
+
 def test_a_waiver_does_not_cover_the_same_line_and_title_elsewhere(run, repo, user):
     waive(user, repo, run(codex=BLOCKED))
     copy = {**BUG, "line_start": 30, "line_end": 30}
