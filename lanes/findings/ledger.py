@@ -88,7 +88,7 @@ class Ledger:
                 finding.closed_in = waived.closed_in
 
     def _rule(self, lane: str, finding: Finding, ruled: Ruled, needs_proof: bool) -> None:
-        proof = self.locator.locate(ruled.file or None, ruled.quote, ruled.line_start, near=finding.file)
+        proof = self.locator.locate(ruled.file, ruled.quote, ruled.line_start, near=finding.file)
         stance = _stance(ruled.stance, needs_proof, is_proved=proof.location != "unverified")
         ruling = Ruling(lane, self.round, stance, ruled.reason, proof.file, proof.line_start, ruled.quote)
         if stance == "unsure" and ruled.stance != "unsure":

@@ -13,7 +13,7 @@ from lanes.findings.ledger import Ledger
 from lanes.findings.locate import Locator
 from lanes.findings.reply import read_reply
 from lanes.findings.verdict import lane_verdict, ranked, stricter, verdict_of
-from lanes.result import Finding
+from lanes.result import Finding, Waiver
 from lanes.testing import finding, reply, ruling
 
 TREE = {
@@ -168,6 +168,100 @@ def test_a_stored_late_finding_stays_so_until_a_lane_holds_to_it(answer, counts)
     ledger.apply("codex", as_reply(answer), [stored.id])
 
     assert [one.counts for one in ledger.open()] == [counts]
+
+
+def test_a_finding_that_does_not_count_explains_no_rejection():
+    stored = replace(make("F-000001", text="Leak"), late=True, owners=["codex"])
+    ledger = Ledger({stored.id: stored}, 2, locator())
+
+    ledger.apply("codex", as_reply(reply("needs-attention", summary="Too risky.")), [], recalled=[stored.id])
+
+    assert [one.title for one in ledger.open() if one.counts] == ["Too risky."]
+
+
+LEAK = finding("Handle leaks", "a.py", 4, quote="return y", body="The handle stays open when parsing fails.")
+LIKE_WORDS = {**LEAK, "title": "The handle leaks", "body": "Nothing closes the handle when parsing fails."}
+OTHER_CODE = {**LIKE_WORDS, "line_start": 3, "quote": "y = x + 1\nreturn y"}
+
+
+def after_a_leak():
+    """The ledger of a second round, and the finding that Codex raised in the first."""
+    first = Ledger({}, 1, locator())
+    first.apply("codex", as_reply(reply(findings=[LEAK])), [])
+    return Ledger(first.findings, 2, locator()), first.open()[0]
+
+
+def after_a_waived_leak():
+    ledger, leak = after_a_leak()
+    leak.state = "waived"
+    leak.waiver = Waiver("Known.", leak.severity, "tree", None)
+    ledger.waivers.append(leak)
+    return ledger, leak
+
+
+@pytest.mark.parametrize(
+    ("raised", "is_gone", "count"), [(LIKE_WORDS, False, 1), (OTHER_CODE, False, 2), (OTHER_CODE, True, 1)]
+)
+def test_like_words_beside_a_ruling_restate_a_finding_unless_they_quote_other_code(raised, is_gone, count):
+    ledger, leak = after_a_leak()
+    leak.gone = is_gone
+
+    ledger.apply("codex", as_reply(reply(findings=[raised], rulings=[ruling(leak.id, "confirm")])), [leak.id])
+
+    assert len(ledger.open()) == count
+
+
+def test_the_other_lanes_like_words_are_a_finding_of_its_own():
+    ledger, _ = after_a_leak()
+
+    ledger.apply("claude", as_reply(reply(findings=[LIKE_WORDS])), [])
+
+    assert [one.raised_by for one in ledger.open()] == [["codex"], ["claude"]]
+
+
+def test_like_findings_in_one_reply_stay_two():
+    ledger = Ledger({}, 1, locator())
+
+    ledger.apply("codex", as_reply(reply(findings=[LEAK, LIKE_WORDS])), [])
+
+    assert len(ledger.open()) == 2
+
+
+def test_like_words_about_waived_code_are_a_new_finding_and_leave_the_waiver():
+    ledger, _ = after_a_waived_leak()
+
+    ledger.apply("codex", as_reply(reply(findings=[LIKE_WORDS])), [])
+
+    assert [one.state for one in ledger.findings.values()] == ["waived", "open"]
+
+
+def test_a_waived_defect_that_the_other_lane_raises_is_waived_under_that_lanes_name():
+    ledger, _ = after_a_waived_leak()
+
+    ledger.apply("claude", as_reply(reply(findings=[LEAK])), [])
+
+    assert [(one.raised_by, one.state) for one in ledger.findings.values()] == [
+        (["codex"], "waived"),
+        (["claude"], "waived"),
+    ]
+
+
+@pytest.mark.parametrize(("body", "keeps_the_id"), [(LEAK["body"], True), ("A lock is held for ever.", False)])
+def test_only_the_waived_defect_gets_the_id_of_another_reviews_waiver(body, keeps_the_id):
+    ledger, leak = after_a_waived_leak()
+    ledger.findings.clear()
+
+    applied = ledger.apply("codex", as_reply(reply(findings=[{**LEAK, "body": body}])), [])
+
+    assert (applied.raised == [leak.id]) is keeps_the_id
+
+
+def test_outside_a_defence_an_owner_needs_no_quote_to_call_its_finding_fixed():
+    ledger, leak = after_a_leak()
+
+    ledger.apply("codex", as_reply(reply(rulings=[ruling(leak.id, "fixed")])), [leak.id])
+
+    assert leak.state == "fixed"
 
 
 @pytest.mark.parametrize(

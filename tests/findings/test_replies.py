@@ -66,6 +66,10 @@ def test_a_bad_reply_says_what_is_wrong_with_it():
         read_reply("Looks fine.")
 
 
+def test_the_schema_allows_no_other_keys():
+    assert reply_schema(with_rulings=True)["additionalProperties"] is False
+
+
 @pytest.mark.parametrize("with_rulings", [True, False])
 def test_codexs_schema_is_closed_and_requires_every_key(with_rulings):
     schema = strict(reply_schema(with_rulings))

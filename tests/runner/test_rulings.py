@@ -71,6 +71,24 @@ def test_an_answer_that_failed_is_still_owed(run):
     assert (run(codex=rules("withdrawn", **GUARD)).verdict, run.calls) == ("approved", (1, 0))
 
 
+def test_a_new_counter_example_gets_an_answer_of_its_own(run):
+    run(REFUTES, [BLOCKED, rules("confirm")])
+    another = rules("refute", "It is bounded.", file="a.py", line_start=6, quote="line_6 = 6")
+
+    run(another, rules("confirm"), edits=edited(30))
+
+    assert run.calls == (2, 1)
+    assert "It is bounded." in run.prompts["codex"][1]
+
+
+def test_a_counter_example_that_is_given_again_is_still_owed_its_answer(run):
+    run(REFUTES, [BLOCKED, failure("quota")])
+
+    result = run(REFUTES, [rules("confirm"), rules("withdrawn", **GUARD)], edits=edited(30))
+
+    assert (result.verdict, run.calls) == ("approved", (2, 1))
+
+
 def test_a_ruling_that_failed_is_still_owed(run):
     assert run([reply(), failure("quota")], BLOCKED, mode="cross").verdict == "error"
 
