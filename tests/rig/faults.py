@@ -152,7 +152,7 @@ def one_of_a_crowd(number, log):
 
 
 def many_rounds(user, rounds):
-    """The private state's and the checkouts' files and bytes, at each quarter."""
+    """The private state's and the checkouts' most files and most bytes, in each quarter."""
     repo, sizes = user.repo({"a.py": "start\n"}), {}
     for number in range(1, rounds + 1):
         write(repo, {"a.py": f"{'bug' if number % 2 else 'fine'}{number}\n"})
@@ -167,7 +167,8 @@ def many_rounds(user, rounds):
             if path.is_file()
         ]
         quarter = f"quarter {(number - 1) * 4 // rounds + 1}"
-        sizes[quarter] = max(sizes.get(quarter, (0, 0)), (len(private), sum(path.stat().st_size for path in private)))
+        most_files, most_bytes = sizes.get(quarter, (0, 0))
+        sizes[quarter] = max(most_files, len(private)), max(most_bytes, sum(path.stat().st_size for path in private))
     assert len(finished_rounds(repo)) == rounds
     return sizes
 
