@@ -81,6 +81,9 @@ def check(repo, parent, commit, counts):
     """Yields the paths that were neither shown whole nor listed."""
     agents = scripted()
     result = review(cwd=repo, commit=commit, agents=agents, allow_empty=True)
+    if errors := [lane.error for lane in result.lanes if lane.error]:
+        yield f"(not reviewed: {errors[0].message})"
+        return
     shown, second = (shown_in(call.prompt for call in lane.calls) for lane in agents.values())
     if shown != second:
         yield "(the lanes were shown different diffs)"
