@@ -2,6 +2,8 @@
 
 The agent and the lanes are scripted, and a lane's call takes four seconds. After each turn the person asks something
 at once, and then reads until the lanes are idle. A turn is a wait if anything was held for as long as a call takes.
+
+`--companion path/to/codex-companion.mjs` plays the same day under the companion's gate in place of ours.
 """
 
 import json
@@ -9,9 +11,10 @@ import re
 import sys
 import time
 from itertools import pairwise
+from pathlib import Path
 
 from lanes.testing import finding, listed_ids, reply, ruling
-from tests.rig import Rig, prompt_of
+from tests.rig import Rig, prompt_of, write
 from tests.rig.terminal import Terminal
 
 CALL_SECONDS = 4
@@ -21,7 +24,7 @@ FILES = {
     ".gitignore": "__pycache__\n",
 }
 SET_UP = """git clone -q --bare . ../origin.git; git remote add origin ../origin.git; git fetch -q
-git branch -qu origin/main; agent-turn gate on "$@"; git switch -qc guard
+git branch -qu origin/main; git switch -qc guard
 git clone -q ../origin.git ../mate; cd ../mate; echo hi > GUIDE.md; git add .; git commit -qm Guide; git push -q"""
 TEST = "from stats import mean\ndef test_empty():\n    assert mean([]) == 0\n"
 GUARD = "def mean(values):\n    if not values:\n        return 0\n    return sum(values) / len(values)\n"
@@ -48,6 +51,9 @@ DAY = {
 }
 
 
+ANSWER = "The answer to that question."
+
+
 class Day:
     def __init__(self):
         self.calls = 0
@@ -57,11 +63,17 @@ class Day:
         self.was_asked = False
         self.times = []
 
-    def lane(self, request):
+    def switch_on(self, rig, repo, *options):
+        rig.run("agent-turn", "gate", "on", *options, cwd=repo).check_returncode()
+
+    def spend_a_call(self, request):
         self.calls += 1
         self.running.append(request)
         time.sleep(CALL_SECONDS)
         self.running.pop()
+
+    def lane(self, request):
+        self.spend_a_call(request)
         prompt = prompt_of(request)
         has_print = re.search(r"\+\d+ +print\(values\)", prompt)
         if names := listed_ids(prompt):
@@ -78,7 +90,7 @@ class Day:
         if not self.was_asked:
             self.times.append(time.monotonic())
         self.was_asked = self.was_asked or self.question in json.dumps(request["messages"])
-        return self.steps.pop(0) if self.steps else {"text": "Done."}
+        return self.steps.pop(0) if self.steps else {"text": ANSWER}
 
     def turn(self, terminal, prompt, commands):
         """Returns whether the person waited."""
@@ -95,11 +107,27 @@ class Day:
         return any(later - earlier >= CALL_SECONDS for earlier, later in pairwise(self.times))
 
 
+class CompanionDay(Day):
+    def switch_on(self, rig, repo, _, companion):
+        # The address leads nowhere, so that the companion starts no broker that would outlive the run.
+        rig.env |= {"CODEX_COMPANION_APP_SERVER_ENDPOINT": f"unix:{rig.root}/none", "TMPDIR": str(rig.root)}
+        rig.run("node", companion, "setup", "--enable-review-gate", cwd=repo).check_returncode()
+        hook = {"type": "command", "command": f"node '{Path(companion).with_name('stop-review-gate-hook.mjs')}'"}
+        write(rig.home, {".claude/settings.json": json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})})
+
+    def lane(self, request):
+        """The question after a turn only measures the wait, so its review is not held against the companion."""
+        if ANSWER not in json.dumps(request):
+            self.spend_a_call(request)
+        return {"text": "ALLOW: Scripted."}
+
+
 def main(*options):
-    day = Day()
+    day = CompanionDay() if "--companion" in options else Day()
     with Rig() as rig:
         repo = rig.repo(FILES)
-        rig.run("sh", "-ec", SET_UP, "sh", *options, cwd=repo).check_returncode()
+        rig.run("sh", "-ec", SET_UP, cwd=repo).check_returncode()
+        day.switch_on(rig, repo, *options)
         rig.answer("claude", day.claude)
         rig.answer("codex", day.lane)
         with Terminal(rig, repo) as terminal:
