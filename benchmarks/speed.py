@@ -79,13 +79,14 @@ def request_bytes(rig, companion):
         repo = one_line(rig)
         recipe(rig, repo, companion, role)
         theirs = first_requests(rig)
+        ours = []
         for transport in ("exec", "companion")[: 1 + bool(companion)]:
             rig.review(repo, "--role", role, "--fresh", "--codex", transport, env={"CODEX_COMPANION": companion})
-            ours = first_requests(rig)
-            report(f"first requests, {role}, {transport}", ours, theirs, None, "kB")
-        both["ours"] += ours
+            ours.append(first_requests(rig))
+            report(f"first requests, {role}, {transport}", ours[-1], theirs, None, "kB")
+        both["ours"] += max(ours)
         both["theirs"] += theirs
-    report("first requests, both roles together", *both.values(), 0.55, "kB")
+    report("first requests, both roles together, the larger transport", *both.values(), 0.55, "kB")
 
 
 def whole_review(rig, companion):
