@@ -19,6 +19,14 @@ CHECKOUTS_KEPT = 24
 UNUSED_SECONDS = 14 * 86_400
 
 
+def cache_folder() -> Path:
+    return user_cache_path("agent-turn", appauthor=False).resolve()
+
+
+def checkouts_folder() -> Path:
+    return cache_folder() / "checkouts"
+
+
 def discard_pool(repo: Repo) -> None:
     """For a repository that is about to be deleted."""
     shutil.rmtree(_pool(repo), ignore_errors=True)
@@ -46,8 +54,7 @@ def lease_slot(repo: Repo, stop: threading.Event) -> Iterator[Path]:
 
 
 def _pool(repo: Repo) -> Path:
-    cache = user_cache_path("agent-turn", appauthor=False).resolve()
-    return cache / "checkouts" / files.digest(os.fsencode(repo.git_dir).hex())
+    return checkouts_folder() / files.digest(os.fsencode(repo.git_dir).hex())
 
 
 def _lock(slot: Path) -> Path:

@@ -4,8 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from lanes.change.pool import cache_folder
 from lanes.config.matrix import LaneConfig
 from lanes.files import digest
 
@@ -20,7 +19,7 @@ class Retirement:
         # A model that the user named has no successor, and a scripted lane has no account.
         if config.successor and account:
             name = digest(config.agent, config.model, config.successor, account)
-            self.path = user_cache_path("agent-turn", appauthor=False) / "retired" / name
+            self.path = cache_folder() / "retired" / name
 
     def is_remembered(self) -> bool:
         return bool(self.path and _is_recent(self.path))

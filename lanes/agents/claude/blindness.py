@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from lanes.agents.claude.deny_rules import lane_rules
 from lanes.agents.deny import matches_everything
 from lanes.agents.events import table, tables
+from lanes.change.pool import checkouts_folder
 from lanes.errors import UsageError
 from lanes.text import one_line
 
@@ -17,7 +16,7 @@ CURE = "Narrow the rule, or set XDG_CACHE_HOME to a folder that it does not cove
 
 def foreseen() -> str | None:
     """The notice for a rule that covers every checkout, such as `Read(~/.cache/**)`."""
-    checkouts = user_cache_path("agent-turn", appauthor=False).resolve() / "checkouts"
+    checkouts = checkouts_folder()
     any_checkout = checkouts / "repository/0/tree"
     try:
         rules = list(lane_rules(any_checkout))

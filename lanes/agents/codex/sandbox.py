@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from platformdirs import user_cache_path
-
 from lanes.agents import launch
 from lanes.agents.base import LaneError
 from lanes.agents.codex import config
 from lanes.agents.codex.sandbox_faults import UPDATE, Fault, explain_fault
+from lanes.change.pool import cache_folder
 from lanes.process import Finished
 
 # Codex's `:minimal` opens all of these on Linux, though they hold keys and, in containers, often the repository.
@@ -77,7 +76,7 @@ def prove(program: str, lockdown: Sequence[str], env: Mapping[str, str]) -> Sand
 
 def _read_canaries(sandbox_command: list[str], installation: Path, env: Mapping[str, str]) -> Finished:
     """The trial is in the cache folder, where the real checkouts are."""
-    cache = user_cache_path("agent-turn", appauthor=False).resolve()
+    cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="trial-", dir=cache) as folder:
         checkout = Path(folder, "tree")
