@@ -1,22 +1,19 @@
 """A small shop with a history of bugs, and scripted lanes and a scripted judge to evaluate on it."""
 
-import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from lanes import files
 from lanes.agents.base import Answer, Call
 from lanes.change import tokens
-from lanes.change.git import Repo, outside_git, run_git
-from lanes.change.pool import discard_pool
 from lanes.evaluation.mining import mine
 from lanes.evaluation.run import evaluate
 from lanes.evaluation.scores import Report
 from lanes.result import Usage
 from lanes.testing import Scripted, finding, listed_ids, reply, ruling
+from lanes.testing.demo_repo import commit_all, demo_repository
 
 BUGS = {
     # The function: its faulty line, its fixed line, and what goes wrong.
@@ -74,25 +71,16 @@ class DemoAgent(Scripted):
 
 
 def demo_report() -> Report:
-    with TemporaryDirectory(prefix="agent-turn-demo-") as folder:
-        root = Path(folder).resolve()
+    with demo_repository() as root:
         _write_history(root)
-        try:
-            return evaluate(mine(root), ARMS, cwd=root, agents={name: DemoAgent(name) for name in FOUND_BY})
-        finally:
-            discard_pool(Repo.find(root))
+        return evaluate(mine(root), ARMS, cwd=root, agents={name: DemoAgent(name) for name in FOUND_BY})
 
 
 def _write_history(root: Path) -> None:
-    env = {**outside_git(), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    author = ("-c", "user.name=demo", "-c", "user.email=demo@example.invalid")
-
     def commit(function: str, line: str, message: str) -> None:
         files.write(root / f"{function}.py", f"def {function}(order):\n    return {line}\n")
-        run_git(root, "add", ".", env=env)
-        run_git(root, *author, "commit", "-m", message, env=env)
+        commit_all(root, message)
 
-    run_git(root, "init", "-b", "main", env=env)
     commit("number", "order.id", "Start the shop")
     for function, line in HARMLESS.items():
         commit(function, line, f"Add {function}")

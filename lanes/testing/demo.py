@@ -1,19 +1,15 @@
 """The demo's repository and script."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from lanes import files
 from lanes.agents.base import Call
 from lanes.api import review
-from lanes.change.git import Repo, outside_git, run_git
-from lanes.change.pool import discard_pool
 from lanes.records.reports import Reports
 from lanes.result import Review
+from lanes.testing.demo_repo import commit_all, demo_repository
 from lanes.testing.scripted import finding, listed_ids, reply, ruling, scripted
 
 BEFORE = '''"""Refunds for the shop."""
@@ -94,28 +90,18 @@ def demo_review(rounds: int = 1, locale: str | None = None) -> Iterator[tuple[Re
     """The last round's review, and its records while they last."""
     opening = reply("blocked", [OVERPAID, NEGATIVE], summary="Scripted: partial refunds can overpay.")
     agents = scripted(codex=[opening, _answer, _after_the_fix], claude=[_challenge, _after_the_fix])
-    with TemporaryDirectory(prefix="agent-turn-demo-") as folder:
-        root = Path(folder).resolve()
+    with demo_repository() as root:
         files.write(root / "refunds.py", BEFORE)
-        env = {**outside_git(), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        for command in (
-            "init -b main",
-            "add .",
-            "-c user.name=demo -c user.email=demo@example.invalid commit -m Start",
-        ):
-            run_git(root, *command.split(), env=env)
-        try:
-            for text in (PARTIAL, FIXED)[:rounds]:
-                files.write(root / "refunds.py", text)
-                result = review(
-                    "reviewer",
-                    "partial-refunds",
-                    cwd=root,
-                    mode="sequential",
-                    reports_dir="reports",
-                    agents=agents,
-                    locale=locale,
-                )
-            yield result, Reports(root, root / "reports")
-        finally:
-            discard_pool(Repo.find(root))
+        commit_all(root, "Start")
+        for text in (PARTIAL, FIXED)[:rounds]:
+            files.write(root / "refunds.py", text)
+            result = review(
+                "reviewer",
+                "partial-refunds",
+                cwd=root,
+                mode="sequential",
+                reports_dir="reports",
+                agents=agents,
+                locale=locale,
+            )
+        yield result, Reports(root, root / "reports")
