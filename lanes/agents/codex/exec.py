@@ -32,11 +32,12 @@ class CodexExec(InstalledCodex):
                 done = self._outlast_overload(call, conversation_id, deadline) or done
             launch.check_ended_by_itself(done, call)
             answer = output.read_answer(done, call.resume)
-            answer.compacted = session.compacted_since(before, conversation_id)
-            answer.quota = session.quotas(conversation_id)
+            after = session.tally(conversation_id)
+            answer.compacted = session.was_compacted(before, after)
+            answer.quota = after.quota
             return answer
         except LaneError as error:
-            limits.note_reset(error, session.quotas(conversation_id))
+            limits.note_reset(error, session.tally(conversation_id).quota)
             raise
         finally:
             if conversation_id and not call.keep and not call.resume:

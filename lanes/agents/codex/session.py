@@ -1,7 +1,7 @@
 """Codex's session files: the one place where `codex exec` shows that it compacted a conversation, and its quota."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -16,28 +16,25 @@ from lanes.result import Quota
 class Tally:
     completed_turns: int = 0
     compactions: int = 0
+    quota: list[Quota] = field(default_factory=list)
 
 
-def tally(conversation_id: str) -> Tally:
-    records = _records(conversation_id)
-    events = [table(record.get("payload")).get("type") for record in records]
+def tally(conversation_id: str | None) -> Tally:
+    records = _records(conversation_id) if conversation_id else []
+    payloads = [table(record.get("payload")) for record in records]
+    events = [payload.get("type") for payload in payloads]
     kinds = [record.get("type") for record in records]
-    return Tally(events.count("task_complete"), kinds.count("compacted"))
+    quota = limits.quotas(payload.get("rate_limits") for payload in payloads)
+    return Tally(events.count("task_complete"), kinds.count("compacted"), quota)
 
 
-def compacted_since(before: Tally, conversation_id: str | None) -> bool:
+def was_compacted(before: Tally, after: Tally) -> bool:
     """A file that does not show the end of this call's turn would not show its compaction either."""
-    after = tally(conversation_id) if conversation_id else before
     if after.completed_turns <= before.completed_turns:
         cause = "Codex's session file does not show whether the conversation was compacted, which drops the diff"
         cure = f"Check that Codex can write to {config.home() / 'sessions'}, and update agent-turn."
         raise LaneError("unavailable", cause, cure=cure)
     return after.compactions > before.compactions
-
-
-def quotas(conversation_id: str | None) -> list[Quota]:
-    records = _records(conversation_id) if conversation_id else []
-    return limits.quotas(table(record.get("payload")).get("rate_limits") for record in records)
 
 
 def _records(conversation_id: str) -> list[dict[str, Any]]:
