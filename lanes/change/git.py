@@ -181,6 +181,10 @@ class Repo:
         found = self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return found if found and found.isalnum() else None  # Git also verifies `^main`, and prints `^ID`.
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        """A commit counts as its own ancestor."""
+        return self.ask("merge-base", "--is-ancestor", commit, of) is not None
+
     def branch(self) -> str | None:
         ref = self.ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")

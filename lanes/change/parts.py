@@ -41,6 +41,10 @@ def heading(file: FileDiff) -> str:
     return printable(mask_secrets(f"{file.path} ({file.status})")).replace("\n", "\\n")
 
 
+def as_one_text(files: Iterable[FileDiff]) -> str:
+    return "".join(f"=== {heading(file)}\n{file.text}" for file in files)
+
+
 def pieces(files: Iterable[FileDiff], room: int) -> list[Piece]:
     """`room` is in tokens, here and below."""
     found: list[Piece] = []

@@ -93,7 +93,7 @@ def waive(**options: Any) -> None:
 @click.option("--round", "number", type=click.IntRange(1), metavar="N", help="Default: the latest.")
 @shared.any_format
 @shared.in_browser
-@click.option("--locale", type=choice("en", "ko"), help="The report's language. Default: the round's.")
+@click.option("--locale", type=shared.LOCALE, help="The report's language. Default: the round's.")
 @shared.reports_dir
 def show(**options: Any) -> None:
     """Show a stored round, by default the latest. Calls no model."""
@@ -104,7 +104,7 @@ def show(**options: Any) -> None:
 @shared.which_session
 @click.option("-n", "--limit", type=click.IntRange(0, 10**9), metavar="N", default=20, help="Default: 20. 0 lists all.")
 @shared.text_or_json
-@click.option("--locale", type=choice("en", "ko"), help="Default: the `locale` setting.")
+@click.option("--locale", type=shared.LOCALE, help="Default: the `locale` setting.")
 @shared.reports_dir
 def log(**options: Any) -> None:
     """List the finished rounds, the latest first."""
@@ -113,7 +113,7 @@ def log(**options: Any) -> None:
 
 @command.command()
 @shared.text_or_json
-@click.option("--locale", type=choice("en", "ko"), help="Default: the `locale` setting.")
+@click.option("--locale", type=shared.LOCALE, help="Default: the `locale` setting.")
 @shared.reports_dir
 def stats(**options: Any) -> None:
     """Count what each lane has added and cost.
@@ -150,7 +150,7 @@ def doctor(**options: Any) -> None:
 @command.command()
 @shared.any_format
 @click.option("--rounds", type=click.IntRange(1, 2), default=1, help="With 2, the author fixes the bug first.")
-@click.option("--locale", type=choice("en", "ko"), help="The report's language. The scripted findings are in English.")
+@click.option("--locale", type=shared.LOCALE, help="The report's language. The scripted findings are in English.")
 def demo(**options: Any) -> None:
     """Run the real pipeline on a throwaway repository, with scripted lanes. Needs no account."""
     _run("demo", "demo", **options)

@@ -17,6 +17,9 @@ def choice(*values: str) -> "click.Choice[str]":
     return click.Choice(values, case_sensitive=False)
 
 
+LOCALE = choice("en", "ko")
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for option in reversed(options):
@@ -82,7 +85,7 @@ review_options = together(
     click.option("--max-size", metavar="SIZE", help="Refuse a larger diff. Default: 4MB."),
     click.option("--max-calls", metavar="N", type=int, help="Refuse a review that plans more. Default: 20."),
     click.option("--part-tokens", metavar="N", type=int, help="Split a change into parts this size. Default: 60000."),
-    click.option("--locale", type=choice("en", "ko"), help="The language of reports and findings."),
+    click.option("--locale", type=LOCALE, help="The language of reports and findings."),
     reports_dir,
 )
 output_options = together(

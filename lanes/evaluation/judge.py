@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lanes import agents, files
 from lanes.agents.base import Call, LaneError
 from lanes.change.checkout import lease
-from lanes.change.parts import heading
+from lanes.change.parts import as_one_text
 from lanes.evaluation.results import JudgedFinding
 from lanes.evaluation.trial import FAULTS_OF_THE_ARM, Stopped
 from lanes.findings.reply import BadReply, without_code_fence
@@ -195,5 +195,5 @@ def _short(text: str) -> str:
 def _diff(subject: Subject, first: set[str]) -> str:
     """The `first` files lead, since a long diff loses its end."""
     changed = sorted(subject.change.files.values(), key=lambda file: file.path not in first)
-    text = "".join(f"=== {heading(file)}\n{file.text}" for file in changed)
+    text = as_one_text(changed)
     return text if len(text) <= LONGEST_DIFF else text[:LONGEST_DIFF] + "\n[The rest is cut.]"

@@ -128,7 +128,7 @@ class Miner:
     def _named_cause(self, fix: Commit) -> str | None:
         """An id that is no ancestor is that of a commit before a rebase, or a number that only looks like one."""
         for commit in filter(None, map(self.repo.commit, fix.named_causes)):
-            if self.repo.ask("merge-base", "--is-ancestor", commit, fix.id) is not None:
+            if self.repo.is_ancestor(commit, of=fix.id):
                 return commit
         return None
 

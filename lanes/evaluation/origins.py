@@ -45,7 +45,7 @@ class Origin:
         """With full ids in place of its revisions."""
         revisions = {"commit": case.commit, "fix": case.fix, "base": case.base}
         pinned = case.model_copy(update={key: self._commit(name) for key, name in revisions.items() if name})
-        if pinned.fix and self.repo.ask("merge-base", "--is-ancestor", pinned.fix, pinned.commit) is not None:
+        if pinned.fix and self.repo.is_ancestor(pinned.fix, of=pinned.commit):
             raise UsageError("its `fix` is not later than its `commit`. Swap them, or correct one.")
         return pinned
 

@@ -11,7 +11,7 @@ from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElaps
 from rich.text import Text
 
 from lanes.change.diff import Change
-from lanes.change.parts import heading
+from lanes.change.parts import as_one_text
 from lanes.render.ci_safety import no_commands
 from lanes.result import Finding, Lane
 from lanes.runner.watcher import Watcher
@@ -122,7 +122,7 @@ def _raised(lane: Lane, finding: Finding) -> str:
 
 
 def _diff_lines(change: Change) -> list[str]:
-    text = "".join(f"=== {heading(file)}\n{file.text}" for file in change.files.values())
+    text = as_one_text(change.files.values())
     lines = [no_commands(line) for line in printable(mask(text)).splitlines()]
     if len(lines) > FIX_LINES_SHOWN:
         lines[FIX_LINES_SHOWN:] = [f"… and {len(lines) - FIX_LINES_SHOWN} more lines"]
