@@ -53,12 +53,6 @@ def base_at(repo: Repo, name: str, tips: Sequence[str]) -> Base | None:
     raise no_shared_history(repo, name)
 
 
-def default_branch(repo: Repo, head: str) -> str | None:
-    """The full name of the remote branch on which work lands."""
-    defaults = Candidates(repo, Branches.read(repo), head).home_defaults()
-    return defaults[0].ref if defaults else None
-
-
 def no_shared_history(repo: Repo, name: str) -> UsageError:
     if (repo.common_dir / "shallow").exists():
         return UsageError(

@@ -36,7 +36,7 @@ class Plot:
 
 def page(report: Report) -> str:
     template = environment(Path(__file__).parent).get_template("evaluation.html")
-    edges = {"left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
+    edges = {"left": LEFT, "right": RIGHT, "bottom": BOTTOM}
     return finished(template.render(report=report, wording=wording, plot=_plot(report), **edges))
 
 
