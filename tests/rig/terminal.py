@@ -13,6 +13,7 @@ from tests.rig import write
 ESC = b"\x1b"
 COMMAND = ["claude", "--model", "claude-sonnet-4-6", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
 CURSOR_MOVE = re.compile(r"\x1b\[[\d;?]*[CG]")
+CONTROL = re.compile(r"\x1b\[[\d;?<>]*[a-zA-Z]|\x1b\][^\x07]*\x07|[\r\x1b]")
 
 
 class Terminal:
@@ -52,7 +53,9 @@ class Terminal:
         self.wait(1)
         return self
 
-    def __exit__(self, *error):
+    def __exit__(self, error_type, *_):
+        if error_type:
+            print(CONTROL.sub("", self.screen)[-4000:])  # Only the screen says why a wait was in vain.
         self.process.terminate()
         self.wait(10, lambda: self.process.poll() is not None)
         self.process.kill()
