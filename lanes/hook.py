@@ -38,8 +38,8 @@ def is_suspect(event: Event) -> bool:
 def matters_before_tool(event: Event, place: Place | None) -> bool:
     if not place:
         return is_suspect(event)
-    if event.command and os.path.exists(place.idle):
-        take(place.idle)
+    if event.command and event.home and os.path.exists(event.home.idle):
+        take(event.home.idle)
     follows_a_refusal = event.command and any(os.path.exists(one.refusal) for one in event.places())
     is_out_of_order = follows_a_refusal or place.has_foreign_hooks()
     return bool(is_out_of_order or os.path.exists(place.retro) or is_suspect(event) or event.first_visits())
@@ -62,6 +62,13 @@ def submit_evidence(place: Place) -> None:
         start_audit(place, {"cause": "evidence"})
 
 
+def begin_session(event: Event) -> None:
+    if event.home and event.is_attended:
+        from lanes.gate import idle
+
+        idle.note(event.home)
+
+
 def wake(event: Event) -> None:
     """In `claude -p` this hook would run in the foreground, and hold the agent up."""
     if not event.place or not event.is_attended:
@@ -82,8 +89,7 @@ def answer(event: Event) -> Json:
     elif not place:
         return {}
     elif event.name == "SessionStart":
-        if event.is_attended:
-            place.note_idle()
+        begin_session(event)
         return {}
     elif event.name == "PostToolUse" and not matters_after_tool(event, place):
         return host.tell(event, *host.waiting_messages(event))

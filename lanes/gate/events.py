@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 
 from lanes.config.settings import GateSettings
-from lanes.gate import background, host, messages, retro, stop, turns, views
+from lanes.gate import background, host, idle, messages, retro, stop, turns, views
 from lanes.gate.gate import Gate
 from lanes.gate.guard import before_tool
 from lanes.gate.host import Event, joined
@@ -87,7 +87,8 @@ def _at_stop(event: Event) -> Json:
                 }
             said.append(prefix + decision.message)
     if event.is_attended:
-        places[0].note_idle()
+        assert event.home
+        idle.note(event.home)
     else:  # No hook will wake the agent with what is left for it.
         said += [take(place.inbox) for place in places]
     return host.tell(event, person=joined(*said))

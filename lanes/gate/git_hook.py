@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import psutil
 
+from lanes.gate import idle
 from lanes.gate.paths import Place, find_place
 from lanes.gate.shell import GitCall
 
@@ -23,13 +24,14 @@ def refusal(hook: str, lines: list[list[str]]) -> str:
     """Why git must stop, if it must. `lines` are its input."""
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or os.environ.get("CODEX_THREAD_ID", "")
     place = find_place(_work_tree(), conversation)
-    if not place or _is_typed_by_the_person(place):
+    ancestors = _ancestors()
+    if not place or idle.is_typed_by_the_person(place, ancestors):
         return ""
     if hook == "pre-push":
         pushed = [local for _, local, remote_ref, _ in lines if not remote_ref.startswith("refs/notes/")]
         return _ask_the_gate(place, pushed=pushed)
     moves = _moves_of_branches(lines)
-    call = _git_call()
+    call = _git_call(ancestors)
     if not moves or _makes_no_content(call):
         return ""
     has_just_made_it = call.verb in MAKE_COMMITS and not call.has("--abort", "--skip", "--quit")
@@ -69,9 +71,9 @@ def _makes_no_content(call: GitCall) -> bool:
     return call.verb in MAKE_NO_CONTENT and not (call.verb == "merge" and call.has("--continue"))
 
 
-def _git_call() -> GitCall:
+def _git_call(ancestors: list[psutil.Process]) -> GitCall:
     """The git command that runs this hook."""
-    for process in _ancestors():
+    for process in ancestors:
         program, *words = process.cmdline() or [""]
         if os.path.basename(program) == "git":
             return GitCall.of(words)
@@ -82,16 +84,6 @@ def _ancestors() -> list[psutil.Process]:
     """In Claude Code's sandbox, /proc knows this process by another number than it does itself."""
     own_number = int(os.readlink("/proc/self")) if os.path.islink("/proc/self") else None
     return psutil.Process(own_number).parents()
-
-
-def _is_typed_by_the_person(place: Place) -> bool:
-    """`!git commit` at Claude Code's prompt has the agent's environment. It starts while the agent is idle."""
-    if not os.path.exists(place.idle):
-        return False
-    host = os.environ.get("CLAUDE_PID")
-    shell = next((process for process in _ancestors() if str(process.ppid()) == host), None)
-    # A background job of the agent began before that.
-    return shell is not None and shell.create_time() > os.path.getmtime(place.idle)
 
 
 def main(hook: str) -> None:

@@ -83,11 +83,6 @@ class Place:
         with open(self.visits, "a", encoding="utf-8", errors="surrogateescape") as file:
             file.write(root + "\n")
 
-    def note_idle(self) -> None:
-        os.makedirs(os.path.dirname(self.idle), exist_ok=True)
-        with open(self.idle, "w"):
-            pass
-
     def has_foreign_hooks(self) -> bool:
         """Whether an installer has written among our dispatchers. We write the config after them."""
         try:

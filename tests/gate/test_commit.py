@@ -1,8 +1,5 @@
 """What an agent may commit, push and touch."""
 
-import os
-import time
-
 import pytest
 
 from lanes.change.git import Repo
@@ -138,19 +135,6 @@ def test_the_person_is_never_held(author, user):
     user.git(author.repo, "push", "origin", "main")
 
     assert BUG in user.git(user.root / "origin.git", "log", "-p")
-
-
-@pytest.mark.parametrize(("is_idle", "code"), [(True, 0), (False, 128)])
-def test_a_command_that_the_person_types_at_an_idle_agents_prompt_is_not_held(author, user, is_idle, code):
-    author.attended = True
-    author.edit("a.py", BUG + "\n")
-    author.stop()
-    if not is_idle:
-        author.permit("Bash", command="ls")
-    time.sleep(1.1)  # A process's start time may be off by a second.
-    env = {**author.env, "CLAUDE_PID": str(os.getpid()), "CLAUDE_CODE_SESSION_ID": author.conversation}
-
-    assert user.run("sh", "-c", "git commit -qam Mine; exit $?", cwd=author.repo, env=env).returncode == code
 
 
 def test_with_the_trigger_push_commits_are_free_and_pushes_held(gated, user):

@@ -216,7 +216,6 @@ def test_at_a_terminal_nobody_waits_and_findings_wake_the_agent_despite_esc(rig)
         release.set()
         assert terminal.wait(60, lambda: "Tax is subtracted" in "".join(heard))
         assert terminal.wait(60, lambda: "NEEDS HUMAN" in terminal.screen)
-        terminal.wait(1.5)
         terminal.say("!git add a.py && git commit -qm Mine")
         assert terminal.wait(30, lambda: "Mine" in rig.git(repo, "log", "--format=%s"))
 
@@ -250,6 +249,38 @@ def test_the_person_commits_at_the_prompt_of_a_new_session(rig):
     write(repo, {"a.py": "x = 2\n"})
 
     with Terminal(rig, repo) as terminal:
-        terminal.wait(1.5)
+        assert terminal.wait(30, lambda: any(repo.glob(".git/agent-turn/gate/idle/*")))
         terminal.say("!git commit -qam Mine")
         assert terminal.wait(30, lambda: "Mine" in rig.git(repo, "log", "--format=%s"))
+
+
+def test_the_persons_commit_that_is_queued_behind_a_turn_is_not_held(rig):
+    repo = rig.repo({"a.py": "x = 1\n"})
+    rig.run("agent-turn", "gate", "on", cwd=repo)
+    write(repo, {"a.py": "x = 2\n"})
+    release = threading.Event()
+    rig.answer("claude", lambda body: release.wait(90) and {"text": "Seen."})
+
+    with Terminal(rig, repo) as terminal:
+        terminal.say("A question.")
+        assert terminal.wait(60, lambda: rig.calls("claude"))
+        terminal.say("!git commit -qam Mine")
+        assert terminal.wait(30, lambda: "queued" in terminal.screen)
+        release.set()
+        assert terminal.wait(60, lambda: "Mine" in rig.git(repo, "log", "--format=%s"))
+
+
+def test_a_users_hook_that_commits_each_edit_is_held(rig):
+    repo = rig.repo({"a.py": "total = price\n"})
+    rig.run("agent-turn", "gate", "on", cwd=repo)
+    said = rig.root / "said"
+    hook = {"type": "command", "command": f"git add -A; git commit -qm Auto 2> {said}.new; mv {said}.new {said}"}
+    write(rig.home, {".claude/settings.json": json.dumps({"hooks": {"PostToolUse": [{"hooks": [hook]}]}})})
+    script(rig, "claude", [put(repo, "b.py", BUG + "\n")])
+
+    with Terminal(rig, repo) as terminal:
+        terminal.say("Add the total.")
+        assert terminal.wait(60, said.exists)
+
+    assert "agent-turn refused" in said.read_text()
+    assert "Auto" not in rig.git(repo, "log", "--format=%s")
