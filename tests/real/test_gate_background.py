@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 
 import psutil
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from lanes.testing import reply
 from tests.rig import REPORTS, write
 from tests.rig.author import BUG, GOOD, HostedAuthor, reviewer
+from tests.support.processes import eventually
 
 WATCH, RESPOND = "docs/feedback/claude.md", "docs/feedback/gpt.md"
 
@@ -212,9 +212,8 @@ def test_a_killed_audit_is_not_running_and_the_next_stop_takes_up_its_evidence(r
         if p.info["cwd"] == str(author.repo) and "lanes.gate.worker" in p.info["cmdline"]
     ]
     worker.kill()
-    time.sleep(0.2)
 
-    assert status(author)["state"] == "unreviewed"
+    assert eventually(lambda: status(author)["state"] == "unreviewed")
     release.set()
     assert "approved" in author.stop()["systemMessage"]
     assert "[APPROVED]" in (author.repo / WATCH).read_text()

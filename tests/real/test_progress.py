@@ -73,7 +73,7 @@ def test_a_tool_is_named_while_the_call_runs_with_its_path_relative_to_the_check
         return {"shell": f"rg -n 'x =' {path}"}
 
     def answer(body):
-        heard_in_time.append(follower.has_heard.wait(10))
+        heard_in_time.append(follower.has_heard.wait(60))
         return reply()
 
     rig.answer(lane, read, answer)

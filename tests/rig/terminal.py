@@ -13,7 +13,7 @@ from tests.rig import write
 ESC = b"\x1b"
 COMMAND = ["claude", "--model", "claude-sonnet-4-6", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
 CURSOR_MOVE = re.compile(r"\x1b\[[\d;?]*[CG]")
-CONTROL = re.compile(r"\x1b\[[\d;?<>]*[a-zA-Z]|\x1b\][^\x07]*\x07|[\r\x1b]")
+CONTROL = re.compile(r"\x1b\[[\d;?<>]*[a-zA-Z]|\x1b\][^\x07]*\x07|\x1b")
 
 
 class Terminal:
@@ -55,7 +55,9 @@ class Terminal:
 
     def __exit__(self, error_type, *_):
         if error_type:
-            print(CONTROL.sub("", self.screen)[-4000:])  # Only the screen says why a wait was in vain.
+            # Only the screen says why a wait was in vain.
+            lines = CONTROL.sub("", self.screen).splitlines()
+            print(*[line for line in lines if line.strip()][-60:], sep="\n")
         self.process.terminate()
         self.wait(10, lambda: self.process.poll() is not None)
         self.process.kill()
