@@ -14,7 +14,7 @@ from lanes import files
 from lanes.change.diff import ABSENT, SUBMODULE
 from lanes.change.disclosure import Disclosure, History
 from lanes.change.git import Done, GitError, alternates, name_of, outside_git, path_of, run_git
-from lanes.change.parts import heading
+from lanes.change.parts import opening_line
 from lanes.change.pool import lease_slot
 from lanes.errors import AgentTurnError
 from lanes.patterns import matches
@@ -89,7 +89,7 @@ class Checkout:
         (self.git_dir / "refs").mkdir(parents=True, exist_ok=True)
         config = "[core]\nrepositoryformatversion = 1\nsymlinks = false\nlongpaths = true\nfilemode = false\n"
         config += f"ignorecase = {self._ignores_case()}\n[extensions]\nobjectformat = {self.repo.object_format}\n"
-        diffs = (f"=== {heading(file)}\n{file.whole_text or file.text}" for file in self.change.files.values())
+        diffs = (opening_line(file) + (file.whole_text or file.text) for file in self.change.files.values())
         files.write(self.git_dir / "config", config)
         files.write(self.git_dir / "info/attributes", RAW)
         files.write(self.git_dir / "HEAD", f"{self.change.base}\n" if self.history else "ref: refs/heads/unborn\n")

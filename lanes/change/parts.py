@@ -41,15 +41,20 @@ def heading(file: FileDiff) -> str:
     return printable(mask_secrets(f"{file.path} ({file.status})")).replace("\n", "\\n")
 
 
+def opening_line(file: FileDiff) -> str:
+    """What stands above a file's diff, wherever several are shown together."""
+    return f"=== {heading(file)}\n"
+
+
 def as_one_text(files: Iterable[FileDiff]) -> str:
-    return "".join(f"=== {heading(file)}\n{file.text}" for file in files)
+    return "".join(opening_line(file) + file.text for file in files)
 
 
 def pieces(files: Iterable[FileDiff], room: int) -> list[Piece]:
     """`room` is in tokens, here and below."""
     found: list[Piece] = []
     for file in files:
-        head = f"=== {heading(file)}\n"
+        head = opening_line(file)
         name = digest(head, file.old_blob, file.blob)
         found += _pieces_of(Piece(file.path, head, name), _split(file.text, max(room - estimate(head), LEAST_ROOM)))
     return found
